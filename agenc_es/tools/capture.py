@@ -4,11 +4,13 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, NamedTuple
 
 from agenc_es.events.blob import Blob
 from agenc_es.events.facts import FileEntry
 from agenc_es.events.redaction import Redactor
+from agenc_es.tools.gitignore import Rules, compile_rules, ignores
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -19,11 +21,15 @@ MAX_FILE_BYTES = 16 * 2**20
 _BATCH_BYTES = 4 * 2**20
 _RACY_NS = 20_000_000  # a file this young could change again within the same tick of the file system's clock
 
-Rules = Sequence[tuple[str, "GitIgnoreSpec"]]  # a folder's path with its slash, and its .gitignore
-
 
 class TooLarge(Exception):
     pass
+
+
+class _Folder(NamedTuple):
+    specs: tuple[int, ...]  # names the rules that `ignored` holds for
+    ignored: dict[str, bool]
+    signatures: dict[str, object]  # of what is not ignored. That of a file too young to trust equals no other
 
 
 class Capture:
@@ -42,25 +48,22 @@ class Capture:
         self.known, self.is_first = dict(known or {}), known is None
         self._root, self._excluded, self._redactor, self._keep = root, frozenset(excluded), redactor, keep
         self._secret = secret  # files to skip, as those that hold a key are
-        self._signatures: dict[str, int] = {}
+        self._folders: dict[str, _Folder] = {}  # as the last look found them
         self._specs: dict[bytes, GitIgnoreSpec] = {}
-        self._ignored: dict[str, tuple[tuple[int, ...], dict[str, bool]]] = {}
         self._stored = 0
 
     def changes(self) -> tuple[FileEntry, ...]:
         """What differs from the last time, in path order. Only files whose status changed are read."""
-        settled, signatures, suspects, size = time.time_ns() - _RACY_NS, {}, [], 0
-        for path, status in self._walk():
-            signature = hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, status.st_mode))
-            if self._signatures.get(path) != signature:
-                suspects.append(path)
-            signatures[path] = signature if status.st_ctime_ns < settled else 0
-            size += status.st_size if status.st_size <= MAX_FILE_BYTES else 0
-            if len(signatures) > MAX_FILES or size > MAX_BYTES:
-                raise TooLarge(f"the workspace has over {MAX_FILES:,} files or {MAX_BYTES // 2**20} MiB")
-        changed = [FileEntry(path=path, kind="deleted") for path in self.known.keys() - signatures.keys()]
+        folders, suspects = dict(self._walk()), list[str]()
+        gone = set(() if self._folders else self.known)
+        for path in self._folders | folders:
+            before, now = (each[path].signatures if path in each else {} for each in (self._folders, folders))
+            if before != now:
+                suspects += [path + name for name in now if before.get(name) != now[name]]
+                gone.update(path + name for name in before if name not in now)
+        changed = [FileEntry(path=path, kind="deleted") for path in gone.difference(suspects) if path in self.known]
         changed += self._read(suspects)
-        self._signatures = signatures
+        self._folders = folders
         for entry in changed:
             if entry.kind == "deleted":
                 del self.known[entry.path]
@@ -68,36 +71,40 @@ class Capture:
                 self.known[entry.path] = entry
         return tuple(sorted(changed, key=lambda entry: entry.path))
 
-    def _walk(self) -> Iterator[tuple[str, os.stat_result]]:
+    def _walk(self) -> Iterator[tuple[str, _Folder]]:
+        """Each folder that is not ignored, by its path with a slash."""
+        settled, count, size = time.time_ns() - _RACY_NS, 0, 0
         pending: list[tuple[str, Rules]] = [("", self._rules("", ".git/info/exclude"))]
         while pending:
-            folder, rules = pending.pop()
-            try:
-                entries = list(os.scandir(os.path.join(self._root, folder)))
-            except OSError:
-                continue
-            if any(entry.name == ".gitignore" for entry in entries):
-                rules = [*rules, *self._rules(folder, ".gitignore")]
-            verdicts = self._verdicts(folder, rules)
-            for entry in entries:
-                try:
-                    status = entry.stat(follow_symlinks=False)
-                except OSError:
-                    continue
-                path = folder + entry.name + ("/" if stat.S_ISDIR(status.st_mode) else "")
-                if path not in verdicts:
-                    verdicts[path] = entry.name == ".git" or entry.path in self._excluded or ignores(rules, path)
-                if not verdicts[path]:
-                    yield path.removesuffix("/"), status
-                    if path.endswith("/"):
-                        pending.append((path, rules))
+            path, rules = pending.pop()
+            full = os.path.join(self._root, path)
+            with suppress(OSError), _listing(full) as entries:
+                if ".gitignore" in entries:
+                    rules = [*rules, *self._rules(path, ".gitignore")]
+                folder = self._with_verdicts(path, rules)
+                for name, entry in entries.items():
+                    try:
+                        status = entry.stat(follow_symlinks=False)
+                    except OSError:
+                        continue
+                    key = f"{name}/" if (is_folder := stat.S_ISDIR(status.st_mode)) else name
+                    if key not in folder.ignored:
+                        excluded = name == ".git" or full + name in self._excluded
+                        folder.ignored[key] = excluded or ignores(rules, path + key)
+                    if folder.ignored[key]:
+                        continue
+                    folder.signatures[name] = _signature(status) if status.st_ctime_ns < settled else object()
+                    count, size = count + 1, size + (status.st_size if status.st_size <= MAX_FILE_BYTES else 0)
+                    if count > MAX_FILES or size > MAX_BYTES:
+                        raise TooLarge(f"the workspace has over {MAX_FILES:,} files or {MAX_BYTES // 2**20} MiB")
+                    if is_folder:
+                        pending.append((path + key, rules))
+                yield path, folder
 
-    def _verdicts(self, folder: str, rules: Rules) -> dict[str, bool]:
-        """Which of a folder's entries are ignored. Matching is slow, so it is remembered while the rules stand."""
-        key = tuple(id(spec) for _, spec in rules)
-        if self._ignored.get(folder, (None,))[0] != key:
-            self._ignored[folder] = key, {}
-        return self._ignored[folder][1]
+    def _with_verdicts(self, path: str, rules: Rules) -> _Folder:
+        """Matching is slow, so what is ignored is remembered while the rules stand."""
+        specs, last = tuple(id(spec) for _, spec in rules), self._folders.get(path)
+        return _Folder(specs, last.ignored if last and last.specs == specs else {}, {})
 
     def _rules(self, folder: str, name: str) -> Rules:
         text = _content(os.path.join(self._root, folder, name))
@@ -137,6 +144,20 @@ class Capture:
         return FileEntry(path=path, mode=mode & 0o777, content=Blob.of(content)), len(content)
 
 
+@contextmanager
+def _listing(path: str) -> Iterator[dict[str, os.DirEntry[str]]]:
+    """Through a descriptor, so that a status costs the same however deep its file lies."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield {entry.name: entry for entry in os.scandir(descriptor)}
+    finally:
+        os.close(descriptor)
+
+
+def _signature(status: os.stat_result) -> int:
+    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, status.st_mode))
+
+
 def _content(path: str) -> bytes | None:
     """Of a regular file that is not too large."""
     try:
@@ -146,23 +167,3 @@ def _content(path: str) -> bytes | None:
             return file.read(status.st_size + 2**16)
     except OSError:
         return None
-
-
-def compile_rules(text: bytes) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
-    spec = GitIgnoreSpec.from_lines([])
-    for line in text.decode("utf-8-sig", "surrogateescape").splitlines():
-        try:
-            spec += GitIgnoreSpec.from_lines([line])
-        except Exception:  # git passes over a pattern that it cannot read
-            continue
-    return spec
-
-
-def ignores(rules: Rules, path: str) -> bool:
-    """The deepest .gitignore that speaks of a path decides."""
-    for folder, spec in reversed(rules):
-        if (verdict := spec.check_file(path[len(folder) :]).include) is not None:
-            return verdict
-    return False

@@ -14,7 +14,7 @@ from typing import Any, Literal
 from agenc_es.events.blob import Blob
 from agenc_es.events.facts import Interrupted, Outcome, Problem, ResolvedPath, Searched
 from agenc_es.events.redaction import Redactor
-from agenc_es.tools import capture, files, globs, matcher
+from agenc_es.tools import files, gitignore, globs, matcher
 from agenc_es.tools.actions import Job, Search
 from agenc_es.tools.view import View, within
 
@@ -94,7 +94,7 @@ class Searcher:
                 path = posixpath.join(folder, name)
                 relative = path[len(job.path) :].lstrip("/")
                 wanted = kind == "folder" or not glob or globs.matches(glob, relative)
-                if not wanted or name == ".git" or capture.ignores(rules, path + "/" * (kind == "folder")):
+                if not wanted or name == ".git" or gitignore.ignores(rules, path + "/" * (kind == "folder")):
                     continue
                 resolved = self._view.resolve(path) if kind == "link" else self._view.locate(path, path)
                 if allowed(resolved):
@@ -111,17 +111,17 @@ class Searcher:
             self._unread += 1
             return []
 
-    def _rules_above(self, job: Job, allowed: Callable[[ResolvedPath], bool]) -> capture.Rules:
+    def _rules_above(self, job: Job, allowed: Callable[[ResolvedPath], bool]) -> gitignore.Rules:
         """None apply in an ignored folder that the call itself names."""
         above = [str(each) for each in reversed(PurePosixPath(job.path).parents) if within(str(each), job.root)]
         rules = [*self._rules(job.root, ".git/info/exclude", allowed)] if within(job.path, job.root) else []
         rules += [rule for folder in above for rule in self._rules(folder, ".gitignore", allowed)]
-        return [] if above and capture.ignores(rules, f"{job.path}/") else rules
+        return [] if above and gitignore.ignores(rules, f"{job.path}/") else rules
 
-    def _rules(self, folder: str, name: str, allowed: Callable[[ResolvedPath], bool]) -> capture.Rules:
+    def _rules(self, folder: str, name: str, allowed: Callable[[ResolvedPath], bool]) -> gitignore.Rules:
         path = posixpath.join(folder, name)
         text = self._content(path) if (found := self._view.locate(path, path)).exists and allowed(found) else None
-        return [(posixpath.join(folder, ""), capture.compile_rules(text))] if text else []
+        return [(posixpath.join(folder, ""), gitignore.compile_rules(text))] if text else []
 
     def _content(self, path: str) -> bytes | None:
         return files.whole(self._view.on_host(path), MAX_FILE_BYTES)

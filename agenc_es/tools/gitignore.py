@@ -1,0 +1,29 @@
+"""What git would ignore, worked out without git."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+Rules = Sequence[tuple[str, "GitIgnoreSpec"]]  # a folder's path with its slash, and its .gitignore
+
+
+def compile_rules(text: bytes) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    spec = GitIgnoreSpec.from_lines([])
+    for line in text.decode("utf-8-sig", "surrogateescape").splitlines():
+        try:
+            spec += GitIgnoreSpec.from_lines([line])
+        except Exception:  # git passes over a pattern that it cannot read
+            continue
+    return spec
+
+
+def ignores(rules: Rules, path: str) -> bool:
+    """The deepest .gitignore that speaks of a path decides. A folder's path ends in a slash."""
+    for folder, spec in reversed(rules):
+        if (verdict := spec.check_file(path[len(folder) :]).include) is not None:
+            return verdict
+    return False
