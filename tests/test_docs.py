@@ -12,8 +12,8 @@ from agenc_es.commands.declared.run_options import run_options
 from agenc_es.config import files
 from agenc_es.config.options import OPTIONS
 from agenc_es.events.codec import EVENT_TYPES
+from agenc_es.events.database import newest_format
 from agenc_es.events.presets import PRESETS
-from agenc_es.events.schema import MIGRATIONS
 from agenc_es.events.store import Store
 from agenc_es.events.types import FORMAT_VERSION, EndReason
 from agenc_es.projections import stream_json
@@ -84,7 +84,7 @@ def test_every_event_type_reason_and_format_is_documented():
     text = page("log-format")
 
     assert missing([*EVENT_TYPES, *get_args(EndReason)], text) == []
-    assert f"tables | {len(MIGRATIONS)} |" in text and f"transcripts | {FORMAT_VERSION} |" in text
+    assert f"tables | {newest_format()} |" in text and f"transcripts | {FORMAT_VERSION} |" in text
 
 
 def test_the_tables_are_as_documented_and_the_example_query_runs(tmp_path):

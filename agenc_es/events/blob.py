@@ -35,6 +35,9 @@ def digest_of(content: bytes) -> str:
 
 
 def pack(content: bytes) -> bytes:
+    if len(content) <= 2**13:  # most are, and setting up zlib's usual tables would take longer than the work
+        packer = zlib.compressobj(6, wbits=13, memLevel=5)
+        return packer.compress(content) + packer.flush()
     return zlib.compress(content, 6 if len(content) < 2**18 else 1)
 
 

@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlite_utils import Database
-
 from agenc_es.events.errors import CorruptStore, StoreError
-from agenc_es.events.schema import MIGRATIONS
+from agenc_es.events.schema import MIGRATIONS, first_format
 
 BUSY_SECONDS = 60
 APPLICATION_ID = int.from_bytes(b"AgnC")
@@ -40,54 +38,67 @@ def explained(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def transaction(db: Database, kind: str = "IMMEDIATE") -> Iterator[None]:
+def transaction(db: sqlite3.Connection, kind: str = "IMMEDIATE") -> Iterator[None]:
     """sqlite-utils' own `atomic` begins deferred, and so fails at once, instead of waiting, beside another writer."""
-    db.conn.execute(f"BEGIN {kind}")
+    db.execute(f"BEGIN {kind}")
     try:
         yield
-        db.conn.execute("COMMIT")
+        db.execute("COMMIT")
     finally:
-        if db.conn.in_transaction:
-            db.conn.execute("ROLLBACK")
+        if db.in_transaction:
+            db.execute("ROLLBACK")
 
 
-def connect(path: Path) -> Database:
+def connect(path: Path) -> sqlite3.Connection:
     """Open the store, creating or upgrading it. Any number of processes may do so at once."""
     with explained(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not path.exists():  # closing any descriptor of the file would drop this process's SQLite locks on it
             os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
-        connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        connection.text_factory = lambda data: data.decode(errors="replace")  # a flipped bit is for the hash to report
-        db = Database(connection, execute_plugins=False)
+        db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        db.text_factory = lambda data: data.decode(errors="replace")  # a flipped bit is for the hash to report
         with transaction(db, "DEFERRED"):
             version = _version(db, path)
-        if version < len(MIGRATIONS):
-            _enable_wal(db)
-            with transaction(db):
-                for migrate in MIGRATIONS[_version(db, path) :]:
-                    migrate(db)
-                db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
-                db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        if version < newest_format():
+            _upgrade(db, path)
         # With WAL, a commit then survives the death of the process; a power cut can lose only the last few.
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA cache_size = -512")  # KiB; a log is written at its end, and read once
+        db.execute("PRAGMA recursive_triggers = ON")  # or REPLACE would delete past the guards
         return db
 
 
-def _version(db: Database, path: Path) -> int:
+def newest_format() -> int:
+    return 1 + len(MIGRATIONS)
+
+
+def _upgrade(db: sqlite3.Connection, path: Path) -> None:
+    _enable_wal(db)
+    with transaction(db):
+        if not (version := _version(db, path)):  # asked again, since another process may have come first
+            first_format(db)
+        for migrate in MIGRATIONS[max(0, version - 1) :]:
+            from sqlite_utils import Database  # it would be a third of the time that `agenc ls` takes
+
+            migrate(Database(db, execute_plugins=False))
+        db.execute(f"PRAGMA user_version = {newest_format()}")
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+
+
+def _version(db: sqlite3.Connection, path: Path) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID and db.table_names():
+    ours = db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
+    if not ours and db.execute("SELECT 1 FROM sqlite_master WHERE type = 'table'").fetchone():
         raise StoreError(f"{path} is another program's database. Move it aside, or set AGENC_HOME to another folder.")
-    if version > len(MIGRATIONS):
+    if version > newest_format():
         raise StoreError(
-            f"{path} uses store format {version}, but this agenc reads up to {len(MIGRATIONS)}. "
+            f"{path} uses store format {version}, but this agenc reads up to {newest_format()}. "
             "Upgrade agenc, then run the command again."
         )
     return version
 
 
-def _enable_wal(db: Database) -> None:
+def _enable_wal(db: sqlite3.Connection) -> None:
     """SQLite does not wait for a lock when it changes journal mode, so wait here."""
     give_up = time.monotonic() + BUSY_SECONDS
     while True:

@@ -1,15 +1,20 @@
-"""The store's tables. Migration N takes a store from format N - 1 to N; a released one is never edited."""
+"""The store's tables: the first format, and the migrations from each to the next. A released one is never edited."""
 
+from __future__ import annotations
+
+import sqlite3
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from sqlite_utils import Database
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 # Without the plus, SQLite puts ?1 in place of the column in both terms, and then scans the table.
 HAS_DIGEST = "substr(digest, 1, 12) = substr(?1, 1, 12) AND +digest = ?1"
 IS_SERVICE = "type = 'process_started' AND instr(data, '\"detached\":true')"
 
 
-def _first_format(db: Database) -> None:
+def first_format(db: sqlite3.Connection) -> None:
     statements = [
         # `seq` and `hash` are those of the last event, so that a lost tail shows. `summary` is a cache for listings.
         """CREATE TABLE sessions (
@@ -43,4 +48,4 @@ def _first_format(db: Database) -> None:
         db.execute(statement)
 
 
-MIGRATIONS: list[Callable[[Database], None]] = [_first_format]
+MIGRATIONS: list[Callable[[Database], None]] = []  # to format 2, to format 3, and so on

@@ -50,7 +50,7 @@ class Store:
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
         with self._mutex, explained(self.path):
-            return self._db.conn.execute(sql, parameters).fetchall()
+            return self._db.execute(sql, parameters).fetchall()
 
     @contextmanager
     def atomic(self, kind: str = "IMMEDIATE") -> Iterator[None]:
@@ -147,7 +147,7 @@ class Store:
     def keep(self, session: str, blobs: Sequence[Blob]) -> list[Blob]:
         """Store blobs ahead of the event that will name them, so that they need not wait in memory."""
         with self.atomic():
-            self._use(session, blobs)
+            self._use(session, sorted(blobs, key=lambda blob: blob.digest))  # so the index is written in order
         return [Blob(blob.digest, self.read_blob) for blob in blobs]
 
     def add(self, log: "Log", root: str, *, imported: bool, notes: str = "{}") -> int:
@@ -199,13 +199,13 @@ class Store:
             self._link(session, blob.digest, blob.packed)
 
     def _link(self, session: str, digest: str, packed: Callable[[], bytes]) -> None:
-        execute = self._db.conn.execute
+        execute = self._db.execute
         found = execute(f"SELECT id FROM blobs WHERE {HAS_DIGEST}", (digest,)).fetchone()
         number = found[0] if found else execute("INSERT INTO blobs VALUES (NULL, ?, ?)", (digest, packed())).lastrowid
         execute("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", (number, session))
 
     def _insert(self, session: str, root: str, rows: Sequence[Row], *, imported: bool) -> None:
-        self._db.conn.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", [(session, *row) for row in rows])
+        self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", [(session, *row) for row in rows])
         self.query(
             "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, NULL) ON CONFLICT (id) DO UPDATE "
             "SET imported = max(imported, ?3), touched = ?4, seq = ?5, hash = ?6, summary = NULL",

@@ -156,11 +156,11 @@ def test_adding_a_log_takes_only_what_is_new_and_refuses_another_history(store):
 
 def test_an_older_store_is_upgraded_once_with_its_sessions(home, monkeypatch):
     log = logs.stored(home)
-    monkeypatch.setattr(database, "MIGRATIONS", [*MIGRATIONS, lambda db: db.execute("CREATE TABLE later (x)")])
+    monkeypatch.setattr(database, "MIGRATIONS", [*MIGRATIONS, lambda db: db["later"].create({"x": int})])
 
     for _ in range(2):
         with Store(home) as store:
-            assert store.query("PRAGMA user_version") == [(len(MIGRATIONS) + 1,)]
+            assert store.query("PRAGMA user_version") == [(len(MIGRATIONS) + 2,)]
             assert (store.load(log.session).rows, store.query("SELECT * FROM later")) == (log.rows, [])
 
 
