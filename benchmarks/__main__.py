@@ -5,18 +5,19 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 from agenc_es.events.log import Log
 from agenc_es.events.redaction import Redactor
 from agenc_es.events.store import Store
 from agenc_es.tools.capture import Capture
-from benchmarks.measure import blind_model, command, kilobytes, python, step, timed, turn
+from benchmarks.measure import blind_model, command, kilobytes, libraries_of, python, step, timed, turn
 from tests.rig import trials
 from tests.rig.agenc import BYPASS, DONE, Agenc, sh
 
 Row = tuple[str, str, bool]  # what, the figures, whether the target is met
-STORE_LIBRARIES = "import click, attrs, cattrs, sqlite_utils"
 
 
 @contextmanager
@@ -61,17 +62,10 @@ def start() -> Iterator[Row]:
             for _ in range(4_999):
                 store.add(Log.of(records), str(agenc.work), imported=False)
         command(agenc, "ls")  # a run would have left its own summary
-        for arguments, libraries in (
-            ("--help", "import click"),
-            ("ls", "import click, attrs, sqlite_utils"),
-            ("show last", STORE_LIBRARIES),
-        ):
+        for arguments in "--help", "ls", "show last":
+            importing = f"import os, {', '.join(libraries_of(agenc, *arguments.split()))}; os._exit(0)"
             pairs = [
-                (
-                    command(agenc, *arguments.split()).seconds,
-                    python(agenc, "-c", f"{libraries}, os; os._exit(0)").seconds,
-                )
-                for _ in range(11)
+                (command(agenc, *arguments.split()).seconds, python(agenc, "-c", importing).seconds) for _ in range(21)
             ]
             ours, theirs = (1e3 * min(column) for column in zip(*pairs, strict=True))
             yield (
@@ -102,17 +96,21 @@ def _of_a_job(size: int) -> dict[str, float]:
 
 
 def _of_a_workspace(size: int) -> dict[str, float]:
-    with rig() as agenc, Store(agenc.home) as store:
+    with rig() as agenc:
         (agenc.work / ".gitignore").write_text("*.log\nbuild/\n")
         for number in range(size):
             (folder := agenc.work / str(number // 50)).mkdir(exist_ok=True)
             (folder / f"{number}.py").write_text(f"value = {number}\n" * 60)
         time.sleep(0.1)  # a file that has only just changed is read again
-        keep = lambda blobs: store.keep("0" * 16, blobs)  # noqa: E731
-        capture = Capture(str(agenc.work), None, excluded=(), redactor=Redactor(), keep=keep)
+        firsts = []
+        for attempt in range(3):
+            with Store(agenc.folder / f"store-{attempt}") as store:
+                keep = partial(store.keep, "0" * 16)
+                capture = Capture(str(agenc.work), None, excluded=(), redactor=Redactor(), keep=keep)
+                firsts.append(timed(capture.changes))
         return {
-            "first capture, s": timed(capture.changes),
-            "capture with no change, s": min(timed(capture.changes) for _ in range(3)),
+            "first capture, s": median(firsts),
+            "capture with no change, s": median(timed(capture.changes) for _ in range(9)),
         }
 
 

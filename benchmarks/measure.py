@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -46,6 +47,12 @@ def python(agenc: Agenc, *arguments: object, rounds: int = 1) -> Took:
 
 def command(agenc: Agenc, *arguments: object, rounds: int = 1) -> Took:
     return python(agenc, "-m", "agenc_es", *arguments, rounds=rounds)
+
+
+def libraries_of(agenc: Agenc, *arguments: str) -> list[str]:
+    """Every module that a command loads, but for agenc's own."""
+    said = agenc(*arguments, env={"PYTHONVERBOSE": "1"}).err
+    return [name for name in re.findall(r"^import '([\w.]+)'", said, re.MULTILINE) if not name.startswith("agenc_es")]
 
 
 def turn(agenc: Agenc, url: str, *flags: str) -> Took:

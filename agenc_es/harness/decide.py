@@ -4,7 +4,7 @@ from agenc_es.events.types import Event, ModelFailed, ReminderAdded, ToolCalled,
 from agenc_es.harness import answers, compaction, limits, prompts, reminders, results, retries, vision
 from agenc_es.harness.intents import AwaitApproval, AwaitReply, Idle, Intent, Judge, Request, RunTool, ending
 from agenc_es.projections.state import Batch, State
-from agenc_es.tools import actions, wording
+from agenc_es.tools import arguments, wording
 
 
 def decide(state: State) -> Intent | Event:
@@ -54,8 +54,8 @@ def _next_in(batch: Batch, state: State) -> Intent | Event:
         return ToolCalled(call_id=call.id, name=call.name, arguments=call.arguments)
     if batch.cut_short:
         return results.closed(state, "invalid", wording.CUT_SHORT)
-    parsed = actions.parse(call, prompts.tools_for(state), turn.host.server_tools)
-    if isinstance(parsed, actions.Invalid):
+    parsed = arguments.parse(call, prompts.tools_for(state), turn.host.server_tools)
+    if isinstance(parsed, arguments.Invalid):
         return results.closed(state, "invalid", parsed.message)
     if batch.permission is None or batch.permission.verdict == "ask":
         if turn.stop:

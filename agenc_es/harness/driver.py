@@ -61,7 +61,8 @@ class Driver:
                 self._journal.commit()
                 return world.approval()
             case RunTool(parsed):
-                self._journal.commit()
+                if not world.has_outcome():
+                    self._journal.commit()
                 return self._run(world, parsed)
             case TurnEnded():
                 self._journal.commit()

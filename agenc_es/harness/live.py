@@ -8,8 +8,9 @@ from agenc_es.events.errors import StoreError
 from agenc_es.events.facts import Exchange, Interrupted, Outcome, ResolvedPath
 from agenc_es.events.parts import Price, Usage
 from agenc_es.events.types import Input, SignalReceived, TurnStarted, WorkspaceCaptured
-from agenc_es.harness.mailbox import Mailbox, Task
+from agenc_es.harness.mailbox import Mailbox
 from agenc_es.harness.workbench import Workbench
+from agenc_es.harness.workers import Task, Workers
 from agenc_es.projections.state import State
 from agenc_es.providers import prices
 from agenc_es.providers.encoder import Encoder
@@ -29,6 +30,7 @@ class LiveWorld:
         turn: TurnStarted,
         *,
         mailbox: Mailbox,
+        workers: Workers,
         transport: Transport,
         workbench: Workbench,
         capture: Capture | None,
@@ -38,7 +40,7 @@ class LiveWorld:
         self.capture = capture
         self._openings, self._turn, self._settings = deque(openings), turn, turn.settings
         self._mailbox, self._transport, self._workbench = mailbox, transport, workbench
-        self._own_prices, self._on_text = own_prices, on_text
+        self._workers, self._own_prices, self._on_text = workers, own_prices, on_text
         self._open = False
         self._stop_at = stop_time(turn.settings.deadline)
         self._stopping: float | None = None  # since when
@@ -74,11 +76,19 @@ class LiveWorld:
         if self._call is None:
             if self._stopping:
                 return Exchange(status=0, ended="cancelled")
-            self._call, self._sent = Call(self._transport, request.body, self._mailbox.ring, self._on_text), time.time()
+            self._call = Call(self._transport, request.pieces, self._mailbox.ring, self._on_text)
+            self._sent = time.time()
+            self._workers.start(self._call.perform)
             self._settling = None  # typed text can reopen a turn that was ending
-            self._start_capture(state, state.requests)
         call = self._call
-        if arrived := self._wait(lambda: 0 if call.finished or self._stopping else call.seconds_left):
+
+        def patience() -> float:
+            return 0 if call.finished or self._stopping else call.seconds_left
+
+        if arrived := self._wait(lambda: 0 if call.sent else patience()):
+            return arrived
+        self._start_capture(state, state.requests)  # while the model thinks: any sooner would hold up the request
+        if arrived := self._wait(patience):
             return arrived
         call.abandon("cancelled" if self._stopping else "stalled")
         if arrived := self._await_capture():  # no tool may start until the files are recorded
@@ -103,7 +113,7 @@ class LiveWorld:
         if self._tool is None:
             if self._stopping:
                 return Interrupted()
-            self._tool = Task(lambda: self._workbench.perform(job), self._mailbox)
+            self._tool = self._workers.start(lambda: self._workbench.perform(job))
             self._may_have_changed |= not isinstance(job.action, Read | Search | Plan)
         tool = self._tool
         if arrived := self._wait(lambda: self._patience(tool.done)):
@@ -111,12 +121,15 @@ class LiveWorld:
         self._tool = None
         return tool.result() if tool.done else Interrupted(started=True)
 
+    def has_outcome(self) -> bool:
+        return self._tool is not None and self._tool.done
+
     def settle(self, state: State) -> Input | None:
         if not self._open:
             return None  # it is a crashed run's turn that is ending
         if self._settling is None:
             shell, everything = self._workbench.shell, self._settings.stop_services
-            self._settling = Task(lambda: shell.stop("turn_end", with_services=everything), self._mailbox)
+            self._settling = self._workers.start(lambda: shell.stop("turn_end", with_services=everything))
         settling = self._settling
         if arrived := self._wait(lambda: self._patience(settling.done, extra=0.1)):
             return arrived
@@ -140,7 +153,7 @@ class LiveWorld:
     def _start_capture(self, state: State, request: int, *, last: bool = False) -> None:
         if (capture := self.capture) and self._may_have_changed and not self._capturing:
             self._may_have_changed = bool(state.processes) and not last
-            self._capturing = Task(lambda: self._capture(capture, request), self._mailbox)
+            self._capturing = self._workers.start(lambda: self._capture(capture, request))
 
     def _capture(self, capture: Capture, request: int) -> None:
         try:

@@ -1,16 +1,11 @@
 """Where a live run's threads and signal handlers leave things for the driver, and how it waits for them."""
 
 import queue
-import threading
-import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
 
 from agenc_es.events.types import Input, SignalReceived
 
-T = TypeVar("T")
 _LONGEST_NAP = 0.25  # a signal that lands on another thread does not end the main thread's wait
 
 
@@ -43,26 +38,3 @@ class Mailbox:
     def nap(self, seconds: float) -> None:
         with suppress(queue.Empty):
             self._bell.get(timeout=max(0.0, min(seconds, _LONGEST_NAP)))
-
-
-class Task(Generic[T]):
-    """Work on a thread of its own, which rings when it is done and can be abandoned."""
-
-    def __init__(self, work: Callable[[], T], mailbox: Mailbox) -> None:
-        self.done, self.began = False, time.monotonic()
-        self._results: list[T] = []
-        self._error: BaseException | None = None
-        threading.Thread(target=self._run, args=(work, mailbox), daemon=True).start()
-
-    def result(self) -> T:
-        if self._error:
-            raise self._error
-        return self._results[0]
-
-    def _run(self, work: Callable[[], T], mailbox: Mailbox) -> None:
-        try:
-            self._results.append(work())
-        except BaseException as error:
-            self._error = error
-        self.done = True
-        mailbox.ring()

@@ -34,6 +34,7 @@ from agenc_es.harness.journal import Observer, StoreJournal
 from agenc_es.harness.live import LiveWorld, stop_time
 from agenc_es.harness.mailbox import Mailbox
 from agenc_es.harness.workbench import Workbench, survey
+from agenc_es.harness.workers import Workers
 from agenc_es.projections import requests, snapshots
 from agenc_es.projections.fold import fold_all
 from agenc_es.projections.state import State
@@ -138,6 +139,7 @@ class Session:
         host = evolve(host, server_tools=tools, server_problems=tuple(problems))
         outputs = store.folder(self.id) / "output"
         workbench = Workbench(launcher, outputs, settings, redactor, self._mailbox.post, self._servers)
+        workers = Workers(self._mailbox.ring)
         try:
             with suppress(OSError):  # the first command will say so, if it cannot start then either
                 workbench.shell.prepare()
@@ -146,6 +148,7 @@ class Session:
                 self._openings(config, workbench),
                 TurnStarted(content=content, settings=settings, host=host, only_compact=only_compact),
                 mailbox=self._mailbox,
+                workers=workers,
                 transport=Transport(settings, self._keys.of(settings.provider), redactor),
                 workbench=workbench,
                 capture=self._capture(host) if settings.capture else None,
@@ -159,6 +162,7 @@ class Session:
             if self.state.in_turn:  # the store failed; nothing may run on unrecorded
                 workbench.shell.stop("interrupt", with_services=settings.stop_services)
             workbench.shell.close()
+            workers.close()
             self._mailbox.drop_signals()
         with suppress(StoreError):
             store.cache_summary(self.id, self.state.seq, json.dumps(summarise(self.state, self._journal.started)))

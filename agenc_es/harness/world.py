@@ -36,6 +36,9 @@ class World(Protocol):
 
     def execute(self, state: State, job: Job) -> Outcome | Input: ...
 
+    def has_outcome(self) -> bool:
+        """Whether the tool that was started has ended, so that `execute` would neither begin anything nor wait."""
+
     def settle(self, state: State) -> Input | None:
         """Stop what must not outlive the turn. None when all is quiet."""
 

@@ -45,12 +45,13 @@ def try_model(settings: Settings, key: str) -> ModelFailed | None:
     prompt = Prompt(
         settings=settings, system="Be brief.", tools=(), messages=(said("Say OK."),), cache_key="probe", prefix=""
     )
-    encoder, done = Encoder(), threading.Event()
+    encoder = Encoder()
     encoder.encode(prompt, "turn")
-    call = Call(Transport(settings, key, Redactor.of([key])), encoder.body, done.set, lambda _: None)
+    call = Call(Transport(settings, key, Redactor.of([key])), encoder.pieces, lambda: None, lambda _: None)
+    (thread := threading.Thread(target=call.perform, daemon=True)).start()
     try:
-        while not done.wait(0.2) and call.seconds_left > 0:
-            pass
+        while not call.finished and call.seconds_left > 0:
+            thread.join(0.2)
     finally:
         call.abandon("stalled")
     outcome = reading.read(call.exchange(), settings, now=time.time(), request=1, used_ids=())

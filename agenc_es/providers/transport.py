@@ -3,9 +3,8 @@
 import os
 import socket
 import sys
-import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal
@@ -36,6 +35,11 @@ class Transport:
         self._key = key or "none"
         preferred = None if "stall_timeout" in settings.chosen else preset_of(settings.provider).stall_timeout
         self.stall_timeout = preferred or settings.stall_timeout
+
+    @cached_property
+    def url(self) -> str:
+        """Whole, or the SDK would join and parse it again for every request."""
+        return str(self.client.base_url).removesuffix("/") + self.wire.path
 
     @cached_property
     def client(self) -> Any:
@@ -78,16 +82,27 @@ def _without_openai_account(key: str) -> dict[str, Any]:
 
 
 class Call:
-    """One request, read on a thread of its own so that a stall or a signal can end the wait for it."""
+    """One request. It is performed on a thread of its own, so that a stall or a signal can end the wait for it.
 
-    def __init__(self, transport: Transport, body: bytes, done: Callable[[], None], delta: Callable[[str], None]):
-        self._transport, self._done, self._delta = transport, done, delta
+    `ring` is called when it has been `sent`, and `delta` with the reply's text as it comes.
+    """
+
+    def __init__(
+        self, transport: Transport, body: Sequence[bytes], ring: Callable[[], None], delta: Callable[[str], None]
+    ) -> None:
+        self.sent = False
+        self._transport, self._body, self._ring, self._delta = transport, body, ring, delta
         self._chunks: list[bytes] = []
         self._response: Any = None
         self._ending: tuple[Ending, str] | None = None
         self._patience = transport.stall_timeout
         self._progress: float | None = None
-        threading.Thread(target=self._run, args=(body,), daemon=True).start()
+
+    def __iter__(self) -> Iterator[bytes]:
+        """The body, for the HTTP client, which asks again after a redirect."""
+        yield from self._body
+        self.sent = True
+        self._ring()
 
     @property
     def finished(self) -> bool:
@@ -117,10 +132,10 @@ class Call:
             detail=redactor.clean_text(self._ending[1]),
         )
 
-    def _run(self, body: bytes) -> None:
+    def perform(self) -> None:
         ending: tuple[Ending, str]
         try:
-            ending = self._receive(body)
+            ending = self._receive()
         except Exception as error:  # each SDK, and the client under it, has its own family of errors
             if (response := getattr(error, "response", None)) is not None and response.status_code >= 300:
                 self._response, ending = response, ("closed", "")
@@ -129,16 +144,18 @@ class Call:
             else:
                 ending = "broken", _root_cause(error)
         self._ending = self._ending or ending
-        self._done()
+        self._body = ()  # the response refers back to this call, so both wait for the garbage collector
 
-    def _receive(self, body: bytes) -> tuple[Ending, str]:
+    def _receive(self) -> tuple[Ending, str]:
         import httpx2
 
-        client, wire, splitter, size = self._transport.client, self._transport.wire, Splitter(), 0
+        client, splitter, size = self._transport.client, Splitter(), 0
         if self._ending:
             return self._ending
         self._progress = time.monotonic()
-        self._response = response = client.post(wire.path, cast_to=httpx2.Response, content=body, stream=True)
+        options = {"headers": {"Content-Length": str(sum(map(len, self._body)))}}  # some servers take no chunks
+        response = client.post(self._transport.url, cast_to=httpx2.Response, content=self, options=options, stream=True)
+        self._response = response
         try:
             for chunk in response.iter_bytes():
                 self._chunks.append(chunk)

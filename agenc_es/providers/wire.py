@@ -3,7 +3,7 @@
 import base64
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol
 
 from attrs import frozen
@@ -82,17 +82,20 @@ def compact(value: object) -> str:
 
 def decode(text: str) -> Any:
     """JSON that can be written out again, or ValueError. A number that JSON cannot hold becomes null."""
-    return _shallow(text, parse_constant=lambda _: None, parse_float=_finite)
+    return _shallow(text, _LENIENT.decode)
 
 
 def _finite(text: str) -> float | None:
     return value if math.isfinite(value := float(text)) else None
 
 
-def _shallow(text: str, **options: Any) -> Any:
+_LENIENT = json.JSONDecoder(parse_constant=lambda _: None, parse_float=_finite)
+
+
+def _shallow(text: str, parse: Callable[[str], Any]) -> Any:
     """Python's own limit on nesting depends on the caller's stack, so a replay could read the same bytes otherwise."""
     try:
-        value = json.loads(text, **options)
+        value = parse(text)
     except RecursionError:
         raise ValueError("nested too deeply") from None
     if text.count("[") + text.count("{") > MAX_DEPTH:
@@ -118,7 +121,7 @@ def from_native(text: str) -> Json:
 def arguments_of(text: str) -> Json | None:
     """A call's arguments, or None if they are not a JSON object that could be sent back."""
     try:
-        value = _shallow(text)
+        value = _shallow(text, json.loads)
         json.dumps(value, allow_nan=False)
     except ValueError:
         return None

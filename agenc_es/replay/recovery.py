@@ -112,6 +112,9 @@ class RecoveryWorld:
         assert isinstance(finished, e.ToolFinished) and finished.outcome
         return finished.outcome
 
+    def has_outcome(self) -> bool:
+        return False
+
     def settle(self, state: State) -> e.Input | None:
         return None if self.facts and isinstance(self.facts[0].event, _OPENINGS) else self._input()
 

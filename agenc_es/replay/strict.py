@@ -96,6 +96,9 @@ class StrictWorld:
             return event.outcome
         raise self._lacking("runs the tool")
 
+    def has_outcome(self) -> bool:
+        return False
+
     def settle(self, state: State) -> e.Input | None:
         return None
 

@@ -6,8 +6,8 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from agenc_es.events.blob import Blob
@@ -109,6 +109,18 @@ class Command:
                 self.alive, self.lost = False, True
                 if self.record.pid:
                     self._post(ProcessEnded(process=number, stopped_by="unknown"))
+
+    @contextmanager
+    def awaited(self) -> Iterator[None]:
+        """Its end is then posted by whoever waits, just ahead of the outcome, so that one commit serves for both."""
+        post, held = self._post, list[Input]()
+        self._post = held.append if self.record.pid else post
+        try:
+            yield
+        finally:
+            self._post = post
+            for event in held:
+                post(event)
 
     def take(self, since: float) -> CommandRan:
         """How it stands, with the output that the model has not seen."""

@@ -55,7 +55,6 @@ class Shell:
             self._changed.notify_all()
 
     def perform(self, job: Job, action: Exec | Stdin | Kill) -> Outcome:
-        self.tidy()
         with self._changed:
             match action:
                 case Exec():
@@ -127,6 +126,7 @@ class Shell:
             keys=self._redactor.fingerprints,
         )
         os.close(descriptor)
+        self.tidy()  # while it starts
         self._changed.wait_for(lambda: command.record.pid or not command.alive or self._interrupted, ANSWER_SECONDS)
         return command
 
@@ -144,7 +144,10 @@ class Shell:
 
     def _await(self, command: Command, seconds: float, since: float) -> Outcome:
         seen = command.told  # if a daemon's command is known to have ended, it is the daemon we await
-        self._changed.wait_for(lambda: command.ending is not seen or not command.alive or self._interrupted, seconds)
+        with command.awaited():
+            self._changed.wait_for(
+                lambda: command.ending is not seen or not command.alive or self._interrupted, seconds
+            )
         if command.alive and self._interrupted and not command.record.detached:
             self._stop([command], "interrupted")
         elif command.alive and command.ending is seen:

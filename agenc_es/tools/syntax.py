@@ -181,9 +181,11 @@ def _word(node: "Node") -> str:
             re.sub(r'\\([$`"\\])', r"\1", _text(part)) if part.type == "string_content" else _word(part)
             for part in node.named_children
         )
-    if node.type in ("word", "number", "raw_string"):
+    if node.type == "raw_string":
+        return text[1:-1]
+    if node.type in ("word", "number"):
         try:
-            return " ".join(shlex.split(text))
+            return " ".join(shlex.split(text) if "\\" in text else text.split())
         except ValueError:
             return text
     return UNKNOWN

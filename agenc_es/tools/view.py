@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import PurePosixPath
 from typing import Literal
 
 from attrs import frozen
@@ -46,6 +45,8 @@ class View:
         return max(covering, key=lambda mount: len(mount.path), default=Mount("/", "read"))
 
     def on_host(self, path: str) -> str:
+        if not self.mounts:
+            return path
         mount = self.mount_of(path)
         mapped = os.path.normpath(f"{mount.source}/{path[len(mount.path) :]}") if mount.source else path
         if mount.path == TMP and not self.confined and not os.path.lexists(mapped):
@@ -61,17 +62,18 @@ class View:
 
     def resolve(self, given: str) -> ResolvedPath:
         """Follow every symlink and `..` in an absolute path, as a command would."""
-        real, pending, links = "/", list(reversed(PurePosixPath(given).parts)), 0
+        real, pending, links = "/", given.split("/")[::-1], 0
         while pending:
-            part = pending.pop()
-            step = "/" if part.startswith("/") else os.path.normpath(os.path.join(real, part))
+            if (name := pending.pop()) in ("", "."):
+                continue
+            step = os.path.dirname(real) if name == ".." else os.path.join(real, name)
             try:
                 target = os.readlink(self.on_host(step)) if links < _MAX_LINKS else ""
             except (OSError, ValueError):
                 target = ""
             if target:
-                pending += reversed(PurePosixPath(target).parts)
-                links += 1
+                pending += reversed(target.split("/"))
+                real, links = "/" if target.startswith("/") else real, links + 1
             else:
                 real = step
         return self.locate(given, real)

@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 
 from agenc_es.events import types as e
 from agenc_es.events.parts import text_of
@@ -13,13 +14,37 @@ from agenc_es.ui import plain, timeline
 from agenc_es.ui.pipe import Pipe
 
 
+class _Backlog:
+    """The notifications that `json` prints at the end. They wait compressed, so that a long run's memory stays flat."""
+
+    _AT_A_TIME = 50  # events. One at a time takes several times as long, and in the way of the next request
+
+    def __init__(self) -> None:
+        self._waiting: list[Iterator[stream_json.Json]] = []
+        self._packed: list[bytes] = []
+
+    def add(self, notifications: Iterator[stream_json.Json]) -> None:
+        self._waiting.append(notifications)
+        if len(self._waiting) == self._AT_A_TIME:
+            self._pack()
+
+    def pieces(self) -> Iterator[bytes]:
+        """The items of a JSON array."""
+        self._pack()
+        return map(zlib.decompress, self._packed)
+
+    def _pack(self) -> None:
+        if items := _json(list(chain.from_iterable(self._waiting)))[1:-1]:
+            self._packed.append(zlib.compress(("," * bool(self._packed) + items).encode(), 1))
+        self._waiting.clear()
+
+
 class Printer:
     def __init__(self, output_format: OutputFormat) -> None:
         self.session = self._failure = ""
         self._format, self._out, self._err = output_format, Pipe(1), Pipe(2)
         self._ours = False  # this run's turn has started; what comes before closes an earlier run's
-        # `json` prints every notification at the end. They wait compressed, so that a long run's memory stays flat.
-        self._packer, self._packed, self._separator = zlib.compressobj(1, memLevel=2), list[bytes](), ""
+        self._backlog = _Backlog()
 
     def note(self, text: str) -> None:
         self._err.write(f"agenc: {plain.safe(text)}\n")
@@ -29,16 +54,13 @@ class Printer:
         if not self._ours:
             return
         self._progress(record.event, state)
-        if self._format == "text":
-            if isinstance(reply := record.event, e.ModelResponded) and (state.turn.batch or reply.stop == "length"):
-                self._text(text_of(reply.parts) if not state.turn.compaction else "")
-            return
-        for notification in stream_json.notifications(self.session, record, state):
-            if self._format == "stream-json":
+        if self._format == "json":
+            self._backlog.add(stream_json.notifications(self.session, record, state))
+        elif self._format == "stream-json":
+            for notification in stream_json.notifications(self.session, record, state):
                 self._out.write(_json(stream_json.envelope(self.session, notification)) + "\n")
-            elif packed := self._packer.compress((self._separator + _json(notification)).encode()):
-                self._packed.append(packed)
-            self._separator = ","
+        elif isinstance(reply := record.event, e.ModelResponded) and (state.turn.batch or reply.stop == "length"):
+            self._text(text_of(reply.parts) if not state.turn.compaction else "")
 
     def result(self, state: State, exit_code: int, message: str, reason: str) -> None:
         if reason != "completed":
@@ -48,7 +70,7 @@ class Printer:
             self._out.write(result + "\n")
         elif self._format == "json":
             self._out.write(f'{result[:-1]},"events":[')
-            self._out.write_all(map(zlib.decompressobj().decompress, [*self._packed, self._packer.flush()]))
+            self._out.write_all(self._backlog.pieces())
             self._out.write("]}\n")
         elif reason == "completed":
             self._text(message)

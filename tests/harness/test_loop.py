@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pytest
 
+from agenc_es.events.blob import digest_of
 from agenc_es.events.types import ModelRequested
 from tests.rig.agenc import DONE, KEY, WIRES, call, sh
 from tests.rig.model import Reply
@@ -55,3 +56,22 @@ def test_a_resumed_run_extends_the_last_request_and_stores_only_what_is_new(agen
     assert model.requests[2].raw.startswith(model.requests[1].raw[:-2])
     assert agenc.log().session == first.result["sessionId"]
     assert agenc.events(ModelRequested)[2].shared == len(model.requests[1].raw) - 2
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_a_long_request_arrives_whole_with_its_length_even_after_a_redirect(agenc, wire):
+    model = agenc.serve([*[sh("seq 15000", max_output_tokens=25_000)] * 4, DONE])
+
+    ran = agenc.run(model, "--base-url", f"{model.url}/moved/v1", provider=WIRES[wire])
+
+    last, recorded = model.requests[-1], agenc.events(ModelRequested)[-1]
+    assert (ran.code, len(model.requests), digest_of(last.raw)) == (0, 5, recorded.sha256)
+    assert int(last.headers["content-length"]) > 300_000 and "transfer-encoding" not in last.headers
+
+
+def test_the_json_result_of_a_long_run_has_every_notification_in_order(agenc):
+    ran = agenc.run([*(sh(f"echo {number}") for number in range(20)), DONE])
+
+    asked = [each["params"]["input"]["cmd"] for each in ran.result["events"] if each["method"] == "event.tool_request"]
+    assert asked == [f"echo {number}" for number in range(20)]
+    assert ran.result["events"][-1]["params"]["runStatus"] == "completed"

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from itertools import pairwise
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -108,7 +109,8 @@ STEPS = st.tuples(st.sampled_from(["grow"] * 4 + ["compact", "back", "provider",
 
 
 @settings(max_examples=150)
-@given(PROVIDERS, st.lists(STEPS, max_size=8))
+@given(provider=PROVIDERS, steps=st.lists(STEPS, max_size=8))
+@patch("agenc_es.providers.encoder._PIECE_BYTES", 100)
 def test_the_incremental_encoding_is_always_the_fresh_one(provider, steps):
     encoder, messages, prefix, before = Encoder(), [], "p", b""
     for step, message, other in [("first", None, None), *steps]:
@@ -128,8 +130,9 @@ def test_the_incremental_encoding_is_always_the_fresh_one(provider, steps):
 
         event = encoder.encode(current, "turn")
 
-        assert encoder.body == fresh.body == before[: event.shared] + event.added.read()
-        assert (event.size, event.sha256) == (len(fresh.body), hashlib.sha256(fresh.body).hexdigest())
+        body = b"".join(encoder.pieces)
+        assert body == b"".join(fresh.pieces) == before[: event.shared] + event.added.read()
+        assert (event.size, event.sha256) == (len(body), hashlib.sha256(body).hexdigest())
         resumed = Encoder(before).encode(current, "turn")
         assert (resumed.shared, resumed.added.read()) == (event.shared, event.added.read())
-        before = encoder.body
+        before = body

@@ -10,6 +10,7 @@ from agenc_es.events.parts import ToolCall
 from agenc_es.events.redaction import Redactor
 from agenc_es.events.types import ProcessEnded, ProcessStarted
 from agenc_es.tools import actions, catalog, files, services, system, wording
+from agenc_es.tools.arguments import parse
 from agenc_es.tools.launcher import Launcher
 from agenc_es.tools.shell import Shell
 from tests.rig.agenc import KEY, wait_until
@@ -68,7 +69,7 @@ class Bench:
     def __call__(self, name, **arguments):
         """What the model is shown."""
         call = ToolCall(id="call", name=name, arguments=json.dumps(arguments))
-        action, view = actions.parse(call, catalog.light_tools(detach=True)).action, self.shell.launcher.view
+        action, view = parse(call, catalog.light_tools(detach=True)).action, self.shell.launcher.view
         path = view.resolve(str(self.work / arguments.get("file_path", arguments.get("workdir", "")))).real
         self._calls += 1
         stamp = self._stamps.get(path, "")

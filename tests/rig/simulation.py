@@ -117,11 +117,14 @@ class Simulation:
     def settle(self, state):
         return None
 
+    def has_outcome(self):
+        return self._outcome is not None
+
     def execute(self, state, job):
-        assert not self._pending, "a tool started before its call was committed"
         if outcome := self._outcome:
             self._outcome = None
             return outcome
+        assert not self._pending, "a tool started before its call was committed"
         if state.turn.stop:
             return Interrupted()
         self.runs[job.number] += 1
@@ -144,7 +147,7 @@ class Simulation:
         assert not self._pending, "a request left before it was committed"
         if state.turn.stop:
             return Exchange(status=0, ended="cancelled")
-        raw, wire = encoder.body, WIRES[wire_of(state.turn.settings.provider).path.removeprefix("/v1")]
+        raw, wire = b"".join(encoder.pieces), WIRES[wire_of(state.turn.settings.provider).path.removeprefix("/v1")]
         request = Request(wire.name, "", {}, raw, self.clock, int(len(raw) / self.bytes_per_token))
         read_request(request, wire)  # this and the next raise if the request is not well formed
         wire.check_pairing(request.items)

@@ -63,6 +63,6 @@ def built(provider, messages, **options):
     """The request's body, read as strictly as a server would."""
     encoder = Encoder()
     encoder.encode(prompt(provider, messages, **options), "turn")
-    body = json.loads(encoder.body.decode())
+    body = json.loads(b"".join(encoder.pieces).decode())
     json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
     return body

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenc_es.events.parts import ToolCall
-from agenc_es.tools.actions import Invalid, Kill, parse
+from agenc_es.tools.actions import Kill
+from agenc_es.tools.arguments import Invalid, parse
 from agenc_es.tools.catalog import light_tools
 
 TOOLS = light_tools(detach=True)

@@ -56,7 +56,7 @@ class Child:
         """Take what has been printed. The number of reads is bounded, so a flood cannot keep us here."""
         with suppress(OSError):
             for _ in range(reads):
-                self.spool.add(os.read(self.output, 2**18))
+                self.spool.add(os.read(self.output, 2**16))
 
     def type(self) -> None:
         with suppress(OSError):

@@ -106,7 +106,7 @@ class Keeper:
 
     def _listen(self, connection: socket.socket) -> None:
         try:
-            data, descriptors, _, _ = socket.recv_fds(connection, 2**18, 4)
+            data, descriptors, _, _ = socket.recv_fds(connection, 2**16, 4)
         except OSError:
             data, descriptors = b"", []
         if not data:
