@@ -17,10 +17,8 @@ from agenc_es.events.presets import preset_of
 from agenc_es.events.redaction import MIN_KEY_LENGTH, Redactor
 from agenc_es.trials.gateway.calls import CallLog
 from agenc_es.trials.gateway.denylist import ANSWERS, Rule
-from agenc_es.trials.gateway.policy import CERTIFICATE, ENDPOINT, Policy
+from agenc_es.trials.gateway.policy import CERTIFICATE, ENDPOINT, TOKEN_VARIABLE, Policy
 from agenc_es.ui import plain
-
-_TOKEN = "AGENC_GATEWAY_TOKEN"
 
 
 def gateway(
@@ -81,13 +79,14 @@ def _upstream(provider: str | None, base_url: str | None, keys: Keys) -> tuple[s
 
 
 def _given_token(keys: Keys) -> str:
-    token = os.environ.get(_TOKEN, "").strip()
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if token and not re.fullmatch(rf"[A-Za-z0-9._~-]{{{MIN_KEY_LENGTH},}}", token):
         raise BadInput(
-            f"{_TOKEN} must be {MIN_KEY_LENGTH} or more letters, digits or dashes. Unset it to be given one."
+            f"{TOKEN_VARIABLE} must be {MIN_KEY_LENGTH} or more letters, digits or dashes. Unset it to be given one."
         )
     if keys.redactor.finds(token.encode()):
-        raise BadInput(f"{_TOKEN} holds a provider's key, and every trial can read it. Unset it to be given a token.")
+        advice = "Unset it to be given a token."
+        raise BadInput(f"{TOKEN_VARIABLE} holds a provider's key, and every trial can read it. {advice}")
     return token
 
 
@@ -104,14 +103,14 @@ def _instructions(policy: Policy, provider: str, host: str, port: int) -> str:
     """A token that the user chose is not shown."""
     address = f"[{host.strip('[]')}]:{port}" if ":" in host else f"{host}:{port}"
     url, model = f"http://{address}", preset_of(provider).default_model or "MODEL"
-    given = os.environ.get(_TOKEN, "").strip()
+    given = os.environ.get(TOKEN_VARIABLE, "").strip()
     return "\n".join(
         [
             f"The gateway listens on {url}, for {provider} at {policy.base_url}. Deny patterns: {len(policy.rules)}.",
             "With Harbor, where the address must be one that the trials can reach:",
-            f"  export {_TOKEN}={'...  # as it is set here' if given else policy.token}",
+            f"  export {TOKEN_VARIABLE}={'...  # as it is set here' if given else policy.token}",
             f"  harbor run -a agenc_es.trials.harbor:Agenc -m {provider}/{model} --ak gateway={url} ...",
             f"With anything else: the model is at {url}{ENDPOINT}, with the token as its key, the proxy is",
-            f"  http://trial:${_TOKEN}@{address}, and its certificate is at {url}{CERTIFICATE}",
+            f"  http://trial:${TOKEN_VARIABLE}@{address}, and its certificate is at {url}{CERTIFICATE}",
         ]
     )

@@ -86,7 +86,7 @@ class _Interview:
         return Settings(provider=provider, model=known.get("model", preset.default_model), base_url=url)
 
     def _attempt(self, provider: str) -> tuple[Settings, str] | ModelFailed:
-        settings, hosted = self._endpoint(provider), bool(PRESETS[provider].default_model)
+        settings, hosted = self._endpoint(provider), PRESETS[provider].hosted
         if not hosted and provider not in self._running and not _address_in_environment(provider):
             settings = evolve(settings, base_url=_ask_address(settings.base_url))
         elif settings.base_url != PRESETS[provider].base_url:
@@ -125,7 +125,7 @@ class _Interview:
 
 
 def _address_in_environment(provider: str) -> str:
-    given = os.environ.get(variable := f"{PRESETS[provider].variable}_BASE_URL", "").strip()
+    given = os.environ.get(variable := PRESETS[provider].url_variable, "").strip()
     return options.checked(options.url, given, variable) if given else ""
 
 
@@ -140,7 +140,7 @@ def _ask_address(default: str) -> str:
 def _save(home: Path, settings: Settings, new_key: str, keys: Keys) -> None:
     provider, choice = settings.provider, {"provider": settings.provider, "model": settings.model}
     # A variable moves a hosted provider for as long as it is set. Any other server is where it was found.
-    if not PRESETS[provider].default_model:
+    if not PRESETS[provider].hosted:
         choice["base_url"] = settings.base_url
     retired = saving.save(home, choice, new_key)
     plain.say(f"It answered. Saved {provider} and {settings.model} in {home / 'config.toml'}.")

@@ -21,7 +21,7 @@ class Keys:
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
-        self._names = {*map(variable_of, PRESETS), *_ALSO.values(), *_UNUSED_BUT_SECRET}
+        self._names = {*(preset.key_variable for preset in PRESETS.values()), *_ALSO.values(), *_UNUSED_BUT_SECRET}
         self._saved: dict[str, str] = {}
         self._broken: BadInput | None = None
         if all(environment.get(name) == os.environ.get(name) for name in ("HOME", "AGENC_HOME")):
@@ -34,7 +34,7 @@ class Keys:
 
     def variable_holding(self, provider: str) -> str:
         """Empty if the environment has no key for it."""
-        names = variable_of(provider), _ALSO.get(provider, "")
+        names = preset_of(provider).key_variable, _ALSO.get(provider, "")
         return next((name for name in names if self._environment.get(name, "").strip()), "")
 
     def of(self, provider: str) -> str:
@@ -50,9 +50,9 @@ class Keys:
 
     def require(self, provider: str) -> None:
         self.require_readable()
-        if not (key := self.of(provider)) and preset_of(provider).default_model:
+        if not (key := self.of(provider)) and preset_of(provider).hosted:
             raise AgencError(
-                f"{provider} needs a key. Set {variable_of(provider)}, run `agenc onboard`, "
+                f"{provider} needs a key. Set {preset_of(provider).key_variable}, run `agenc onboard`, "
                 "or choose another --provider."
             )
         if not is_well_formed(key):
@@ -66,10 +66,6 @@ class Keys:
             for name, value in self._environment.items()
             if name not in self._names and not self.redactor.finds(value.encode(errors="replace"))
         }
-
-
-def variable_of(provider: str) -> str:
-    return f"{preset_of(provider).variable}_API_KEY"
 
 
 def is_well_formed(key: str) -> bool:

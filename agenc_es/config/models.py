@@ -30,7 +30,7 @@ def choose(layers: Sequence[Layer], environment: Mapping[str, str], keys: Keys) 
             chosen = {}
         chosen |= given
     provider = chosen.setdefault("provider", None) or _guess(chosen, environment, keys)
-    preset, variable = PRESETS[provider], f"{PRESETS[provider].variable}_BASE_URL"
+    preset, variable = PRESETS[provider], PRESETS[provider].url_variable
     if environment.get(variable, "").strip() and "base_url" not in layers[-1]:
         chosen["base_url"] = options.checked(options.url, environment[variable], variable)
     chosen = {"model": preset.default_model, "base_url": preset.base_url} | chosen | {"provider": provider}
@@ -79,7 +79,7 @@ def _guess(chosen: Layer, environment: Mapping[str, str], keys: Keys) -> str:
     if "base_url" in chosen:
         return "openai-compatible"
     keys.require_readable()
-    hosted = [name for name, preset in PRESETS.items() if preset.default_model]
+    hosted = [name for name, preset in PRESETS.items() if preset.hosted]
     with_keys = chain(filter(keys.variable_holding, hosted), filter(keys.of, hosted))
     if provider := _family(chosen.get("model", "")) or next(with_keys, None):
         return provider

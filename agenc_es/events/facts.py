@@ -7,6 +7,8 @@ from attrs import frozen
 from agenc_es.events.blob import Blob
 from agenc_es.events.parts import Image
 
+Ending = Literal["closed", "broken", "stalled", "cancelled", "too_large"]
+
 
 @frozen(kw_only=True)
 class Instructions:
@@ -55,7 +57,7 @@ class Exchange:
     status: int
     headers: tuple[tuple[str, str], ...] = ()
     body: Blob | None = None
-    ended: Literal["closed", "broken", "stalled", "cancelled", "too_large"] = "closed"
+    ended: Ending = "closed"
     detail: str = ""
 
 

@@ -7,11 +7,24 @@ from typing import Literal, NamedTuple
 class Preset(NamedTuple):
     wire: Literal["chat", "responses", "messages"]
     base_url: str
-    variable: str  # the prefix of its _API_KEY and _BASE_URL
-    default_model: str = ""  # a hosted provider has one, and needs a key
+    variable: str  # how the names of its environment variables begin
+    default_model: str = ""
     family: str = ""  # how its models' ids begin
     context_window: int | None = None  # only where all its models share one
     stall_timeout: float | None = None  # where its models may be silent for longer than the default allows
+
+    @property
+    def hosted(self) -> bool:
+        """Such a provider needs a key."""
+        return bool(self.default_model)
+
+    @property
+    def key_variable(self) -> str:
+        return f"{self.variable}_API_KEY"
+
+    @property
+    def url_variable(self) -> str:
+        return f"{self.variable}_BASE_URL"
 
 
 PRESETS = {

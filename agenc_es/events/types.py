@@ -45,8 +45,12 @@ EndReason = Literal[
     "interrupted",
     "crashed",
 ]
+Stop = Literal["end", "length", "refusal"]
 CompactionCause = Literal["threshold", "overflow", "bad_summary", "asked"]
 ToolStatus = Literal["ok", "error", "invalid", "denied", "not_run", "unknown"]
+Permission = Literal["allow", "deny", "ask"]
+Answer = Literal["once", "always", "no"]
+Effect = Literal["change", "check", "failed_check"]
 ReminderKind = Literal[
     "deadline", "budget", "completion_gate", "services", "cut_off", "moved", "steering", "images_removed"
 ]
@@ -99,7 +103,7 @@ class ApprovalAnswered:
     """The user answered the question about a call. `always` grants what the question offered, for the session."""
 
     call_id: str
-    answer: Literal["once", "always", "no"]
+    answer: Answer
     reason: str = ""
 
 
@@ -135,7 +139,7 @@ class ModelResponded:
     """A whole reply. `cost` is in US dollars, None if unknown. A stand-in made by replay has no exchange."""
 
     parts: tuple[ReplyPart, ...]
-    stop: Literal["end", "length", "refusal"] = "end"
+    stop: Stop = "end"
     usage: Usage = Usage()
     cost: float | None = None
     price: Price | None = None
@@ -183,7 +187,7 @@ class PermissionDecided:
     """
 
     call_id: str
-    verdict: Literal["allow", "deny", "ask"]
+    verdict: Permission
     reason: str
     offer: tuple[str, ...] = ()
     paths: tuple[ResolvedPath, ...] = ()
@@ -196,7 +200,7 @@ class ToolFinished:
     call_id: str
     status: ToolStatus = "ok"
     content: tuple[Content, ...]
-    effect: Literal["change", "check", "failed_check"] | None = None
+    effect: Effect | None = None
     outcome: Outcome | None = None
 
 

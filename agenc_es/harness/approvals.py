@@ -2,9 +2,9 @@
 
 import glob
 import re
-from typing import Literal
 
 from agenc_es.events.facts import ResolvedPath
+from agenc_es.events.types import Permission
 from agenc_es.projections.state import State
 from agenc_es.tools import catalog, programs, syntax
 from agenc_es.tools.actions import Action, CallServer, Exec
@@ -13,7 +13,7 @@ from agenc_es.tools.view import within
 _TAKE_SUBCOMMANDS = ("git", "npm", "pnpm", "yarn", "cargo", "go", "pip", "uv", "docker", "make")
 
 
-def settle(state: State, reason: str) -> tuple[Literal["allow", "deny", "ask"], str]:
+def settle(state: State, reason: str) -> tuple[Permission, str]:
     settings, batch = state.turn.settings, state.turn.batch
     if batch and (approval := batch.approval):
         if approval.answer == "no":

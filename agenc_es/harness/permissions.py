@@ -3,11 +3,10 @@
 import posixpath
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from typing import Literal
 
 from agenc_es.events.facts import ResolvedPath
 from agenc_es.events.rules import Rule, Subject, parse_rule
-from agenc_es.events.types import PermissionDecided
+from agenc_es.events.types import Permission, PermissionDecided
 from agenc_es.harness import approvals, boundary
 from agenc_es.harness.boundary import Resolved
 from agenc_es.projections.state import State
@@ -15,7 +14,7 @@ from agenc_es.tools import catalog, programs, syntax
 from agenc_es.tools.actions import Action, CallServer, Exec, Kill, Plan, Read, Search, Stdin
 from agenc_es.tools.syntax import Script, Step
 
-Ruling = tuple[Literal["allow", "deny", "ask"], str]
+Ruling = tuple[Permission, str]
 
 
 def judge(state: State, action: Action, paths: tuple[ResolvedPath, ...]) -> PermissionDecided:

@@ -1,13 +1,12 @@
 """From an allowed call to a job for the world, and from its outcome to what the model is shown."""
 
 from functools import partial
-from typing import Literal
 
 from attrs import evolve
 
 from agenc_es.events.facts import CommandRan, FileChanged, Outcome
 from agenc_es.events.parts import Text
-from agenc_es.events.types import ToolFinished, ToolStatus
+from agenc_es.events.types import Effect, ToolFinished, ToolStatus
 from agenc_es.harness import limits, permissions, sizing, vision
 from agenc_es.projections.state import State
 from agenc_es.tools import programs, syntax, wording
@@ -57,7 +56,7 @@ def closed(state: State, status: ToolStatus, text: str, now: float | None = None
     return ToolFinished(call_id=state.turn.batch.current.id, status=status, content=(Text(text),))
 
 
-def _effect(done: Job, outcome: Outcome) -> Literal["change", "check", "failed_check"] | None:
+def _effect(done: Job, outcome: Outcome) -> Effect | None:
     if isinstance(outcome, FileChanged):
         return "change"
     if not isinstance(outcome, CommandRan):

@@ -47,7 +47,7 @@ def _advice(state: State, failure: ModelFailed) -> str:
     settings = state.turn.settings
     match failure.kind:
         case "auth":
-            return f"Check {preset_of(settings.provider).variable}_API_KEY, and that it may use {settings.model}."
+            return f"Check {preset_of(settings.provider).key_variable}, and that it may use {settings.model}."
         case "no_credit":
             return f"Add credit or raise the account's limit. {_RESUME}"
         case "bad_request":

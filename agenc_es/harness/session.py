@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
 
 from attrs import evolve
 
@@ -19,6 +19,7 @@ from agenc_es.events.parts import Text
 from agenc_es.events.redaction import Redactor
 from agenc_es.events.store import Store
 from agenc_es.events.types import (
+    Answer,
     ApprovalAnswered,
     Input,
     Record,
@@ -93,7 +94,7 @@ class Session:
         """Add to the task of the turn under way. From any thread."""
         self._mailbox.post(UserSteered(text=self._redactor.clean_text(text)))
 
-    def answer(self, call_id: str, answer: Literal["once", "always", "no"], reason: str = "") -> None:
+    def answer(self, call_id: str, answer: Answer, reason: str = "") -> None:
         """Answer a `permission_decided` whose verdict is `ask`. From any thread."""
         reason = self._redactor.clean_text(reason)
         self._mailbox.post(ApprovalAnswered(call_id=call_id, answer=answer, reason=reason))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from typing import Literal
 
 from attrs import frozen
 
@@ -10,7 +9,7 @@ from agenc_es.projections.atif.values import as_number
 from agenc_es.projections.findings import record
 from agenc_es.projections.findings.explain import explain
 from agenc_es.projections.findings.limits import time_spent
-from agenc_es.projections.run import Call, Run, Step
+from agenc_es.projections.run import Call, Change, Run, Step
 
 _WAITS = {"duration": 1, "duration_sec": 1, "seconds": 1, "yield_time_ms": 1000}  # so many of each make a second
 
@@ -158,11 +157,11 @@ def _files(a: Run, b: Run) -> Iterator[FileDifference]:
         yield FileDifference(path, left, right, None if left and right and None in (one, other) else one == other)
 
 
-def _net_changes(run: Run) -> dict[str, tuple[Literal["added", "changed", "deleted"], str | None]]:
+def _net_changes(run: Run) -> dict[str, tuple[Change, str | None]]:
     """For each file that ends otherwise than it began: what became of it, and a name for its last content."""
     changes = [change for step in run.steps for change in step.files]
     first = {change.path: change for change in reversed(changes)}
-    net: dict[str, tuple[Literal["added", "changed", "deleted"], str | None]] = {}
+    net: dict[str, tuple[Change, str | None]] = {}
     for path, last in {change.path: change for change in changes}.items():
         new = first[path].change == "added"
         if last.change == "deleted":

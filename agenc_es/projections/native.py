@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 from attrs import evolve
 
@@ -188,10 +188,6 @@ class _Builder:
             if entry.kind != "deleted":
                 self._files[entry.path] = entry
             if "folder" not in (entry.kind, was and was.kind):
-                change: Literal["added", "changed", "deleted"] = "changed" if was else "added"
-                change = "deleted" if entry.kind == "deleted" else change
-                changes.append(
-                    FileChange(path=entry.path, change=change, before=was.content if was else None, after=entry.content)
-                )
+                changes.append(FileChange.between(entry.path, was, self._files.get(entry.path)))
         if files is not None and self.steps and (step := self.steps[self._acting]).calls:
             self.steps[self._acting] = evolve(step, files=(*step.files, *changes))

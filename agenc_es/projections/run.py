@@ -4,14 +4,18 @@ What an imported run does not say is None or empty. Times are seconds since the 
 """
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, Self
 
 from attrs import frozen
 
 from agenc_es.events.blob import Blob
+from agenc_es.events.facts import FileEntry
 from agenc_es.events.parts import Usage
 from agenc_es.events.settings import Settings
-from agenc_es.events.types import ErrorKind, ToolStatus, TurnEnded
+from agenc_es.events.types import Effect, ErrorKind, Purpose, ToolStatus, TurnEnded
+
+StepKind = Literal["prompt", "message", "reminder", "compaction", "failure", "notice"]
+Change = Literal["added", "changed", "deleted"]
 
 
 @frozen(kw_only=True)
@@ -26,7 +30,7 @@ class Call:
     status: ToolStatus | None = None
     exit_code: int | None = None
     seconds: float | None = None
-    effect: Literal["change", "check", "failed_check"] | None = None
+    effect: Effect | None = None
     stopped: tuple[str, ...] = ()  # the command lines of what was stopped when it returned
     seq: int | None = None
 
@@ -36,9 +40,16 @@ class FileChange:
     """A side is None where the file did not exist, or was not captured. An export may have left a blob out."""
 
     path: str
-    change: Literal["added", "changed", "deleted"]
+    change: Change
     before: Blob | None = None
     after: Blob | None = None
+
+    @classmethod
+    def between(cls, path: str, before: FileEntry | None, after: FileEntry | None) -> Self:
+        change: Change = "deleted" if after is None else "changed" if before else "added"
+        return cls(
+            path=path, change=change, before=before.content if before else None, after=after.content if after else None
+        )
 
 
 @frozen(kw_only=True)
@@ -47,7 +58,7 @@ class Attempt:
 
     request: int
     seq: int
-    purpose: Literal["turn", "summary"]
+    purpose: Purpose
     time: float
     size: int
     shared: int  # bytes in common with the request before
@@ -72,7 +83,7 @@ class Step:
 
     number: int
     source: Literal["system", "user", "agent"]
-    kind: Literal["prompt", "message", "reminder", "compaction", "failure", "notice"] = "message"
+    kind: StepKind = "message"
     text: str = ""
     reasoning: str = ""
     model: str = ""

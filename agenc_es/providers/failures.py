@@ -24,6 +24,7 @@ _NO_CREDIT = re.compile(
     r'|credit balance is too low|specified (workspace )?api usage limits|"quotaid": "[^"]*perday'
 )
 _BAD_KEY = re.compile(r"api_key_invalid|api key not valid|incorrect api key")  # some providers give these a 400
+_PASSING = ("rate_limit", "overload", "server_error")  # the kinds that are worth another try
 _IN_STREAM_STATUS = [
     (re.compile(r"rate_limit|slow_down"), 429),
     (re.compile(r"overloaded"), 529),
@@ -40,7 +41,7 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes, now: flo
         error = " ".join(re.sub(r"<[^<>]*>", " ", text).split())
     everything = json.dumps(error).lower()
     kind = _kind(status, everything)
-    retryable = kind in ("rate_limit", "overload", "server_error")
+    retryable = kind in _PASSING
     if kind not in ("no_credit", "context_overflow") and "x-should-retry" in headers:
         retryable = headers["x-should-retry"] == "true"
     return ModelFailed(
@@ -64,7 +65,7 @@ def from_stream(error: object) -> ModelFailed:
     return ModelFailed(
         kind="stream_error" if kind == "server_error" else kind,
         message=_words(error),
-        retryable=kind in ("rate_limit", "overload", "server_error"),
+        retryable=kind in _PASSING,
         retry_after=_retry_after({}, everything, 0.0),
         window=_window(kind, everything),
     )

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from agenc_es.events.blob import Blob
-from agenc_es.events.facts import Exchange
+from agenc_es.events.facts import Ending, Exchange
 from agenc_es.events.presets import preset_of
 from agenc_es.events.redaction import Redactor
 from agenc_es.events.settings import Settings
@@ -22,8 +22,6 @@ CONNECT_SECONDS = 5.0
 LINGER_SECONDS = 3.0  # how long to wait for usage, and for the close, after the terminal event
 BUNDLED_CERTIFICATES = "agenc-ca.pem"  # in the prefix of a Python that was bundled with agenc
 _KEPT_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "request-id", "x-request-id")
-
-Ending = Literal["closed", "broken", "stalled", "cancelled", "too_large"]
 
 
 class Transport:

@@ -4,13 +4,14 @@ import base64
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from attrs import frozen
 
 from agenc_es.events.parts import Image, ReplyPart, ToolSpec, Usage
 from agenc_es.events.settings import Settings
 from agenc_es.events.text import well_formed
+from agenc_es.events.types import Stop
 from agenc_es.projections.context import Message
 
 Json = dict[str, Any]
@@ -32,7 +33,7 @@ class Prompt:
 @frozen(kw_only=True)
 class Reply:
     parts: tuple[ReplyPart, ...]
-    stop: Literal["end", "length", "refusal"]
+    stop: Stop
     usage: Usage
     cost: float | None = None  # if the provider states it
 

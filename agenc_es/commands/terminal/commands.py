@@ -40,9 +40,7 @@ async def _model(chat: Chat, rest: str) -> None:
     settings = chat.seat.config.settings
     chat.note(f"The model is {settings.origin}, at {settings.base_url}")
     if not words:
-        with_keys = [
-            f"{name}:{x.default_model}" for name, x in PRESETS.items() if x.default_model and chat.seat.keys.of(name)
-        ]
+        with_keys = [f"{name}:{x.default_model}" for name, x in PRESETS.items() if x.hosted and chat.seat.keys.of(name)]
         chat.note(
             "Switch with /model PROVIDER:MODEL." + f" You have keys for {', '.join(with_keys)}." * bool(with_keys)
         )

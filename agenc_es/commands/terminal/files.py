@@ -35,13 +35,7 @@ def _differences(seat: Seat, part: str) -> Iterator[Block]:
     then, now = ({x.path: x for x in files if x.kind != "folder"} for files in (first.files, present.values()))
     changed = [path for path in sorted(then.keys() | now.keys()) if part in path and then.get(path) != now.get(path)]
     for path in changed[:_MOST_FILES]:
-        before, after = then.get(path), now.get(path)
-        change = FileChange(
-            path=path,
-            change="added" if not before else "changed" if after else "deleted",
-            before=before.content if before else None,
-            after=after.content if after else None,
-        )
+        change = FileChange.between(path, then.get(path), now.get(path))
         yield Group("", paint.text(f"{path} ({change.change})", "bold"), paint.diff(calls.unified(change), _DIFF_LINES))
     if rest := changed[_MOST_FILES:]:
         yield paint.text(f"… and {len(rest):,} more files. /diff PATH shows only some.", "dim")

@@ -10,17 +10,16 @@ from typing import Any, get_args
 from attrs import evolve
 
 from agenc_es.events.parts import Usage
-from agenc_es.events.types import Document, Imported, ToolStatus, TrialImported
+from agenc_es.events.types import Document, Effect, Imported, ToolStatus, TrialImported
 from agenc_es.projections.atif import links, ours
 from agenc_es.projections.atif.schema import NO_STEPS, conform
 from agenc_es.projections.atif.trial import NAME, UNREAD, in_trial, whole_cost
 from agenc_es.projections.atif.values import Json, as_count, as_number, as_object, as_text, as_time, at, said
-from agenc_es.projections.run import Attempt, Call, Process, Run, Step
+from agenc_es.projections.run import Attempt, Call, Process, Run, Step, StepKind
 
 TRIAL = "agenc_trial"  # the key in a trajectory's `extra` that holds the files of its trial
 
 _SHELL_TOOL = re.compile(r"bash|shell|terminal|exec(?!ute_code)|command|^(sh|run|cmd)$", re.IGNORECASE)
-_KINDS = ("prompt", "message", "reminder", "compaction", "failure", "notice")
 _UNMARKED_COMPACTION = "Performed context summarization"  # older versions of terminus-2 say no more than this
 
 
@@ -129,7 +128,7 @@ def _step(step: Json, model: str) -> Step:
 
 
 def _kind(step: Json, text: str) -> Any:
-    if (kind := at(step, "extra", "agenc", "kind")) in _KINDS:
+    if (kind := at(step, "extra", "agenc", "kind")) in get_args(StepKind):
         return kind
     if at(step, "extra", "context_management", "type") == "compaction":
         return "compaction"
@@ -163,7 +162,7 @@ def _call(call: Json, answers: deque[Json]) -> Call:
         status=noted["status"] if noted.get("status") in get_args(ToolStatus) else None,
         exit_code=None if exit_code is None else int(exit_code),
         seconds=as_number(noted.get("seconds")),
-        effect=noted["effect"] if noted.get("effect") in ("change", "check", "failed_check") else None,
+        effect=noted["effect"] if noted.get("effect") in get_args(Effect) else None,
         stopped=tuple(map(as_text, noted["stopped"])) if isinstance(noted.get("stopped"), list) else (),
     )
 

@@ -2,11 +2,11 @@
 
 import json
 import time
-from datetime import UTC, datetime
 from typing import Literal, TextIO
 
 from attrs import define, field
 
+from agenc_es.events.log import format_time
 from agenc_es.events.redaction import Redactor
 from agenc_es.trials.gateway.policy import Refusal
 
@@ -32,7 +32,7 @@ class CallLog:
     def write(self, call: Call) -> None:
         refusal = call.refusal
         line = {
-            "time": datetime.fromtimestamp(call.started, UTC).isoformat(timespec="milliseconds"),
+            "time": format_time(call.started),
             "client": call.client,
             "trial": call.trial,
             "kind": call.kind,

@@ -9,6 +9,7 @@ from attrs import field, frozen
 
 from agenc_es.trials.gateway.denylist import Rule, first_match, host_of
 
+TOKEN_VARIABLE = "AGENC_GATEWAY_TOKEN"
 ENDPOINT = "/provider"
 CERTIFICATE = "/ca.pem"
 _MODEL_ROUTES = ("/chat/completions", "/responses", "/messages")
@@ -100,7 +101,7 @@ def _is_for_the_gateway(policy: Policy, head: Head) -> bool:
 
 def _model_call(policy: Policy, head: Head) -> Refusal | ModelCall:
     if not _has_token_as_key(policy, head):
-        message = "That is not the gateway's token. Give the value of its AGENC_GATEWAY_TOKEN as the key."
+        message = f"That is not the gateway's token. Give the value of its {TOKEN_VARIABLE} as the key."
         return Refusal(status=401, reason="token", message=message)
     path, mark, query = head.target.partition("?")
     route = path.removeprefix(ENDPOINT).removeprefix("/v1")

@@ -18,11 +18,12 @@ from harbor.environments.base import BaseEnvironment
 from harbor.models.agent.context import AgentContext
 from harbor.utils.env import is_bool_env_value, is_sensitive_env_key
 
-from agenc_es.config.keys import Keys, variable_of
+from agenc_es.config.keys import Keys
 from agenc_es.events.errors import AgencError
-from agenc_es.events.presets import PRESETS
+from agenc_es.events.presets import PRESETS, preset_of
 from agenc_es.tools.launcher import COMMAND_VARIABLES
 from agenc_es.trials.bundle import archive, build
+from agenc_es.trials.gateway.policy import ENDPOINT
 from agenc_es.trials.harbor import endings, launch, records, routing, timeouts
 from agenc_es.trials.harbor.launch import Launch
 from agenc_es.trials.harbor.options import Options, provider_and_model
@@ -62,15 +63,15 @@ class Agenc(BaseInstalledAgent):
             routing.token()
             if any(map(Keys(explicit_env or {}).of, PRESETS)):
                 raise ValueError("--ae would hand the task a provider's key, which the gateway keeps. Leave it out.")
-        elif PRESETS[provider].default_model and not (connection.api_key or Keys(env).of(provider)):
-            raise ValueError(f"{provider} needs a key. Set {variable_of(provider)}, or run `agenc onboard`.")
+        elif preset_of(provider).hosted and not (connection.api_key or Keys(env).of(provider)):
+            raise ValueError(f"{provider} needs a key. Set {preset_of(provider).key_variable}, or run `agenc onboard`.")
 
     @property
     def model_connection(self) -> ResolvedModelConnection:
         """With the key that the task really gets, which is the one Harbor blots out of the trial's files."""
         connection, (provider, _) = super().model_connection, provider_and_model(self.model_name)
         if gateway := self.options.gateway:
-            url = f"{gateway}/provider"
+            url = gateway + ENDPOINT
             return dataclasses.replace(
                 connection, api_key=routing.token(), user_supplied_base_url=url, resolved_base_url=url, env={}
             )
@@ -165,7 +166,7 @@ class Agenc(BaseInstalledAgent):
         ours = {"AGENC_HOME": str(this.home), COMMAND_VARIABLES: f"{this.inputs}/commands.json"}
         theirs = {"AGENC_HOME": None, "LC_CTYPE": self._locale or None}
         if key := self.model_connection.api_key:
-            ours[variable_of(provider_and_model(self.model_name)[0])] = key
+            ours[preset_of(provider_and_model(self.model_name)[0]).key_variable] = key
         if gateway := self.options.gateway:
             ours |= routing.unproxied(gateway)
             theirs |= routing.for_commands(gateway, str(_GATEWAY_CERTIFICATE), self.logs_dir.parent.name)

@@ -1,11 +1,11 @@
 """One run of agenc inside a task: its flags, its files, and the shell commands that start and stop it."""
 
 import shlex
-from datetime import UTC, datetime
 from pathlib import PurePosixPath
 
 from attrs import frozen
 
+from agenc_es.events.log import format_time
 from agenc_es.trials.harbor.options import Options
 from agenc_es.trials.harbor.records import STORE
 
@@ -32,7 +32,7 @@ def arguments(options: Options, provider: str, model: str, base_url: str | None,
         "--model": model,
         "--base-url": base_url,
         "--reasoning-effort": options.reasoning_effort,
-        "--deadline": deadline and datetime.fromtimestamp(deadline, UTC).isoformat(timespec="milliseconds"),
+        "--deadline": deadline and format_time(deadline),
     }
     pairs = [*values.items(), *(("--ablate", name) for name in options.ablate)]
     chosen = [word for flag, value in pairs if value for word in (flag, str(value))]

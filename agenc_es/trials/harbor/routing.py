@@ -6,28 +6,28 @@ from collections.abc import Mapping
 from urllib.parse import quote, urlsplit
 
 from agenc_es.events.errors import AgencError
+from agenc_es.trials.gateway.policy import CERTIFICATE, TOKEN_VARIABLE
 
-TOKEN = "AGENC_GATEWAY_TOKEN"
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 _TRUST = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "PIP_CERT")
 
 
 def token(environment: Mapping[str, str] = os.environ) -> str:
-    if not (found := environment.get(TOKEN, "").strip()):
-        raise ValueError(f"A gateway needs its token. Set {TOKEN} to the one that `agenc gateway` uses.")
+    if not (found := environment.get(TOKEN_VARIABLE, "").strip()):
+        raise ValueError(f"A gateway needs its token. Set {TOKEN_VARIABLE} to the one that `agenc gateway` uses.")
     return found
 
 
 def authority(gateway: str) -> bytes:
     """The certificate with which the gateway opens HTTPS, to filter it by route."""
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    url, direct = gateway + CERTIFICATE, urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with direct.open(f"{gateway}/ca.pem", timeout=30) as response:
+        with direct.open(url, timeout=30) as response:
             content: bytes = response.read(2**20)
     except OSError as error:
-        raise AgencError(f"Cannot fetch {gateway}/ca.pem: {error}. Check that `agenc gateway` is running.") from None
+        raise AgencError(f"Cannot fetch {url}: {error}. Check that `agenc gateway` is running.") from None
     if b"-----BEGIN CERTIFICATE-----" not in content:
-        raise AgencError(f"{gateway}/ca.pem is not a certificate. Check that `agenc gateway` has that address.")
+        raise AgencError(f"{url} is not a certificate. Check that `agenc gateway` has that address.")
     return content
 
 
