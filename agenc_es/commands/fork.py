@@ -9,6 +9,7 @@ from agenc_es.config.load import Config, to_resume
 from agenc_es.config.project import workspace_at
 from agenc_es.events import imports
 from agenc_es.events.errors import BadInput
+from agenc_es.events.words import count
 from agenc_es.harness.session import Session
 from agenc_es.replay.fork import Fork, plan
 from agenc_es.ui import plain
@@ -56,4 +57,4 @@ def _announce(planned: Fork, note: Callable[[str], None]) -> None:
         f"Forked into {planned.workspace.root}. Nothing outside the workspace is restored, nor .git, nor ignored files."
     )
     if skipped := planned.skipped:
-        note(f"warning: {len(skipped)} file(s) were too large to capture or held a key: {', '.join(skipped[:5])}")
+        note(f"warning: {count(len(skipped), 'file')} left out for size or for holding a key: {', '.join(skipped[:5])}")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from agenc_es.commands import targets
 from agenc_es.events.errors import AgencError, BadInput, CorruptStore, Damaged, StoreError
+from agenc_es.events.words import count
 from agenc_es.ui import plain
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ def verify(target: str | None) -> int:
     for problem in problems:
         plain.say(f"damaged: {problem}")
     if not problems:
-        plain.say(f"ok: {len(names)} session{'s' * (len(names) != 1)} verified")
+        plain.say(f"ok: {count(len(names), 'session')} verified")
     return 1 if problems else 0
 
 

@@ -8,6 +8,7 @@ from attrs import evolve
 from agenc_es.commands import output, runs, targets
 from agenc_es.events import imports, search, transcript
 from agenc_es.events.errors import BadInput
+from agenc_es.events.words import count
 from agenc_es.projections.fold import fold_all
 from agenc_es.ui import plain
 
@@ -38,7 +39,7 @@ def export(
         session = exported.log.session
         consequence = f", so the export is a new session, {session}" if session != source.log.session else ""
     if secrets:
-        plain.note(f"{secrets} secret(s) were masked{consequence}.")
+        plain.note(f"Masked {count(secrets, 'secret')}{consequence}.")
     return 0
 
 

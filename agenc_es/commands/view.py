@@ -10,6 +10,7 @@ from attrs import evolve
 
 from agenc_es.commands import output, runs, targets
 from agenc_es.events.errors import AgencError
+from agenc_es.events.words import count
 from agenc_es.projections.run import Run
 from agenc_es.ui import plain
 from agenc_es.ui.viewer.page import page
@@ -22,7 +23,7 @@ def view(target: str, destination: str | None) -> int:
     loaded = (evolve(x, name=title) if isinstance(x, Run) and x.name == target else x for x in runs.load_all(target))
     made = page(title, loaded)
     if made.secrets:
-        plain.note(f"{made.secrets} secret(s) were masked in the page.")
+        plain.note(f"Masked {count(made.secrets, 'secret')} in the page.")
     if destination is not None:
         output.write([made.html], destination)
         return 0

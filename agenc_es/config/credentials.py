@@ -5,11 +5,10 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from agenc_es.events import text
+from agenc_es.config import disk
 from agenc_es.events.errors import BadInput
 
 NAME = "credentials.json"
-_MAX_BYTES = 2**20
 
 
 def read(home: Path) -> dict[str, str]:
@@ -17,7 +16,7 @@ def read(home: Path) -> dict[str, str]:
     if not os.path.lexists(path := home / NAME):
         return {}
     try:
-        saved = json.loads(text.read(path, _MAX_BYTES))
+        saved = json.loads(disk.read(path))
     except (ValueError, RecursionError):
         saved = None
     if not isinstance(saved, dict) or not all(isinstance(key, str) for key in saved.values()):

@@ -5,13 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from agenc_es.config import options, servers
+from agenc_es.config import disk, options, servers
 from agenc_es.config.options import OPTIONS, checked
-from agenc_es.events import text
 from agenc_es.events.errors import BadInput
 from agenc_es.events.parts import Price
 
-MAX_BYTES = 2**20
 _BY_KEY = {option.key: option for option in OPTIONS if option.key}
 _TABLES = {key.partition(".")[0] for key in _BY_KEY if "." in key}
 _WITHOUT_EFFECT = ("config_version",)  # AgenC Core's, and true here in any case
@@ -21,7 +19,7 @@ Layer = dict[str, Any]
 
 def read(path: Path, warn: Callable[[str], None]) -> Layer:
     try:
-        document = tomllib.loads(text.read(path, MAX_BYTES))
+        document = tomllib.loads(disk.read(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}. Mend it, then run the command again.") from None
     layer: Layer = {}

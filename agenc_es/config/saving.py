@@ -1,9 +1,7 @@
 """Writing a choice of model into the user's home: all of it or none, with the rest of config.toml as it was."""
 
-import os
 import signal
 import stat
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,9 +9,8 @@ from pathlib import Path
 import tomlkit
 from tomlkit.items import Item
 
-from agenc_es.config import credentials, files, models
+from agenc_es.config import credentials, disk, models
 from agenc_es.config.options import OPTIONS
-from agenc_es.events import text
 from agenc_es.events.database import explained
 
 _KEYS = {option.field: option.key for option in OPTIONS}
@@ -23,7 +20,7 @@ def save(home: Path, choice: Mapping[str, str], key: str) -> list[str]:
     """`choice` is by field, and has `provider`. Gives the keys of config.toml that were commented out."""
     config = home / "config.toml"
     exists = config.exists()
-    edited, retired = with_choice(text.read(config, files.MAX_BYTES) if exists else "", choice)
+    edited, retired = with_choice(disk.read(config) if exists else "", choice)
     contents = {config: (edited, stat.S_IMODE(config.stat().st_mode) if exists else 0o600)}
     if key:
         saved = credentials.read(home) | {choice["provider"]: key}
@@ -31,7 +28,7 @@ def save(home: Path, choice: Mapping[str, str], key: str) -> list[str]:
     with explained(home), _uninterrupted(), ExitStack() as drafts:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         targets = {path.resolve(): content for path, content in contents.items()}  # a link into dotfiles stays one
-        ready = {path: drafts.enter_context(_draft(path, *content)) for path, content in targets.items()}
+        ready = {path: drafts.enter_context(disk.draft_of(path, *content)) for path, content in targets.items()}
         for path, draft in ready.items():
             draft.replace(path)
     return retired
@@ -51,21 +48,6 @@ def with_choice(config: str, choice: Mapping[str, str]) -> tuple[str, list[str]]
     for field, value in choice.items():
         document[_KEYS[field]] = value
     return document.as_string(), retired
-
-
-@contextmanager
-def _draft(path: Path, content: str, mode: int) -> Iterator[Path]:
-    """A whole file beside `path`, owner-only from its first byte."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with open(descriptor, "w", encoding="utf-8") as file:
-            file.write(content)
-            file.flush()
-            os.fchmod(descriptor, mode)
-            os.fsync(descriptor)
-        yield Path(name)
-    finally:
-        Path(name).unlink(missing_ok=True)
 
 
 @contextmanager

@@ -7,12 +7,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from agenc_es.events import text
+from agenc_es.config import disk
 from agenc_es.events.database import explained
 from agenc_es.events.errors import BadInput
 from agenc_es.events.log import format_time
-
-_MAX_BYTES = 2**20
 
 
 def config_files(root: str, home: Path) -> list[Path]:
@@ -34,9 +32,8 @@ def set_trust(root: str, home: Path, *, trusted: bool) -> None:
     path = home / "trusted-projects.json"
     with explained(path):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}.tmp")
-        draft.write_text(json.dumps({"version": 1, "trustedProjects": entries}, indent=2) + "\n")
-        draft.replace(path)
+        with disk.draft_of(path, json.dumps({"version": 1, "trustedProjects": entries}, indent=2) + "\n") as draft:
+            draft.replace(path)
 
 
 def _entries(home: Path) -> list[dict[str, Any]]:
@@ -44,7 +41,7 @@ def _entries(home: Path) -> list[dict[str, Any]]:
     if not path.exists():
         return []
     try:
-        return [dict(entry) for entry in json.loads(text.read(path, _MAX_BYTES))["trustedProjects"]]
+        return [dict(entry) for entry in json.loads(disk.read(path))["trustedProjects"]]
     except (ValueError, LookupError, TypeError, RecursionError):
         raise BadInput(
             f"{path} is not a list of trusted projects. Mend it, or remove it and trust them again."
@@ -52,5 +49,5 @@ def _entries(home: Path) -> list[dict[str, Any]]:
 
 
 def _digest(root: str, home: Path) -> str:
-    contents = [[path.name, text.read(path, _MAX_BYTES)] for path in config_files(root, home)]
+    contents = [[path.name, disk.read(path)] for path in config_files(root, home)]
     return hashlib.sha256(json.dumps(contents).encode()).hexdigest()

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
@@ -20,12 +21,17 @@ def new_session_id() -> str:
     return os.urandom(8).hex()
 
 
+def now() -> float:
+    """To the millisecond, as an event's time is kept."""
+    return round(time.time(), 3)
+
+
 def format_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def chain(previous: str, session: str, seq: int, time: str, name: str, data: str) -> str:
-    return hashlib.sha256(f"{previous}\n{session}\n{seq}\n{time}\n{name}\n{data}".encode(errors="replace")).hexdigest()
+def chain(previous: str, session: str, seq: int, when: str, name: str, data: str) -> str:
+    return hashlib.sha256(f"{previous}\n{session}\n{seq}\n{when}\n{name}\n{data}".encode(errors="replace")).hexdigest()
 
 
 def seal(session: str, previous: str, record: Record) -> tuple[Row, list[Blob]]:
@@ -37,10 +43,10 @@ def seal(session: str, previous: str, record: Record) -> tuple[Row, list[Blob]]:
 
 def unseal(row: Row, load: Callable[[str], bytes]) -> Record:
     try:
-        time = datetime.fromisoformat(row.time).astimezone(UTC).timestamp()
+        when = datetime.fromisoformat(row.time).astimezone(UTC).timestamp()
     except (ValueError, OverflowError):
         raise BadInput(f"Event {row.seq} has the time {row.time!r}. Use another copy of the run.") from None
-    return Record(row.seq, time, codec.decode(row.type, row.data, load))
+    return Record(row.seq, when, codec.decode(row.type, row.data, load))
 
 
 class Log:

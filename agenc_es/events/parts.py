@@ -4,7 +4,9 @@
 It is returned only to the model that wrote it.
 """
 
+import json
 from collections.abc import Iterable
+from typing import Any
 
 from attrs import frozen
 
@@ -45,6 +47,15 @@ ReplyPart = Text | Reasoning | ToolCall
 
 def text_of(parts: Iterable[object]) -> str:
     return "\n".join(part.text for part in parts if isinstance(part, Text))
+
+
+def arguments_in(text: str) -> dict[str, Any]:
+    """A call's arguments, for looking at. Empty if they are not a JSON object."""
+    try:
+        given = json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return {}
+    return given if isinstance(given, dict) else {}
 
 
 @frozen

@@ -61,13 +61,3 @@ def _unzipped(file: io.BufferedReader) -> io.BufferedIOBase:
 def well_formed(text: str) -> str:
     """Join surrogate pairs and replace lone halves, which providers and other readers refuse."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def clip(text: str, limit: int) -> str:
-    """At most about `limit` bytes of a text: its start and its end."""
-    data = text.encode(errors="replace")
-    if len(data) <= limit:
-        return text
-    half = max(1, limit // 2)
-    head, tail = data[:half].decode(errors="ignore"), data[-half:].decode(errors="ignore")
-    return f"{head}\n[... {len(data) - 2 * half} bytes left out ...]\n{tail}"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from agenc_es.events.errors import StoreError
 from agenc_es.events.facts import Exchange, Interrupted, Outcome, ResolvedPath
+from agenc_es.events.log import now
 from agenc_es.events.parts import Price, Usage
 from agenc_es.events.types import Input, SignalReceived, TurnStarted, WorkspaceCaptured
 from agenc_es.harness.mailbox import Mailbox
@@ -52,7 +53,7 @@ class LiveWorld:
         self._may_have_changed = True
 
     def now(self) -> float:
-        return round(time.time(), 3)
+        return now()
 
     def arrival(self) -> Input | None:
         if not self._open:

@@ -1,6 +1,5 @@
 """The events that come before a run's first turn: a new session's start, or what an earlier run left behind."""
 
-import json
 import secrets
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from attrs import evolve
 from agenc_es import __version__
 from agenc_es.config.project import read_instructions
 from agenc_es.events.facts import Output, Workspace
+from agenc_es.events.parts import arguments_in
 from agenc_es.events.redaction import Redactor
 from agenc_es.events.types import ProcessEnded, ProcessStarted, RunResumed, SessionStarted
 from agenc_es.projections.state import State
@@ -41,5 +41,5 @@ def _spooled(state: State, outputs: Path) -> Output:
         return Output()
     number = state.tool_calls
     if (call := state.turn.batch.current).name == "write_stdin":
-        number = int(float(json.loads(call.arguments, strict=False)["session_id"]))
+        number = int(float(arguments_in(call.arguments)["session_id"]))
     return logs.read(logs.path_of(outputs, number))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from agenc_es.events.text import clip
 from agenc_es.events.types import ProcessStarted, ReminderAdded, WarningIssued
+from agenc_es.events.words import clip
 from agenc_es.harness import sizing
 from agenc_es.projections.state import State
 

@@ -15,6 +15,7 @@ from agenc_es.config.load import Config
 from agenc_es.events.database import explained
 from agenc_es.events.errors import AgencError, StoreError
 from agenc_es.events.facts import Host, ServerTool, Workspace
+from agenc_es.events.log import now
 from agenc_es.events.parts import Text
 from agenc_es.events.redaction import Redactor
 from agenc_es.events.store import Store
@@ -113,9 +114,7 @@ class Session:
             raise AgencError("This session's files have not been captured: capture is off, or no turn has run yet.")
         try:
             if changed := capture.changes():
-                self._driver.note(
-                    WorkspaceCaptured(request=self.state.requests + 1, files=changed), round(time.time(), 3)
-                )
+                self._driver.note(WorkspaceCaptured(request=self.state.requests + 1, files=changed), now())
         except TooLarge as error:
             raise AgencError(f"The files cannot be captured: {error}. List the bulk in .gitignore.") from None
         return snapshots.Snapshot(capture.known, taken=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agenc_es.events.parts import Image, Text, ToolCall, text_of
-from agenc_es.events.text import clip
+from agenc_es.events.words import clip
 from agenc_es.harness import prompts
 from agenc_es.harness.reminders import running_processes
 from agenc_es.projections.context import Message, ToolResult, said

@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 
 from attrs import frozen
 
+from agenc_es.events.words import quote
 from agenc_es.projections.atif.values import as_number
 from agenc_es.projections.findings import record
 from agenc_es.projections.findings.explain import explain
@@ -113,7 +114,7 @@ def _wait(call: Call) -> str:
 
 
 def _moves(steps: Sequence[Step]) -> tuple[Move, ...]:
-    return tuple(Move(step.number, record.quote(_deed(step))) for step in steps)
+    return tuple(Move(step.number, quote(_deed(step))) for step in steps)
 
 
 def _task(run: Run) -> str:
@@ -125,7 +126,7 @@ def _differing_results(ours: Sequence[Step], theirs: Sequence[Step]) -> Iterator
     for one, other in zip(ours, theirs, strict=True):
         left, right = ([*record.outcome(step).splitlines(), "(no more output)"] for step in (one, other))
         if found := next((pair for pair in zip(left, right, strict=False) if pair[0] != pair[1]), None):
-            yield Move(one.number, record.quote(found[0])), Move(other.number, record.quote(found[1]))
+            yield Move(one.number, quote(found[0])), Move(other.number, quote(found[1]))
 
 
 def _figures(run: Run) -> Figures:

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from agenc_es.events import types as e
 from agenc_es.events.facts import CommandRan, FileEntry
-from agenc_es.events.parts import Reasoning, ToolCall, text_of
+from agenc_es.events.parts import Reasoning, ToolCall, arguments_in, text_of
 from agenc_es.projections.fold import fold
 from agenc_es.projections.run import Attempt, Call, FileChange, Process, Run, Step
 from agenc_es.projections.state import State
@@ -61,10 +61,7 @@ def _function(spec: dict[str, Any]) -> dict[str, Any]:
 
 
 def _command(call: ToolCall) -> str:
-    try:
-        command = json.loads(call.arguments, strict=False)["cmd"] if call.name == "exec_command" else ""
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return ""
+    command = arguments_in(call.arguments).get("cmd") if call.name == "exec_command" else ""
     return command if isinstance(command, str) else ""
 
 

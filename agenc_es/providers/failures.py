@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from datetime import UTC
 from typing import Any
 
-from agenc_es.events.text import clip, well_formed
+from agenc_es.events.text import well_formed
 from agenc_es.events.types import ErrorKind, ModelFailed
+from agenc_es.events.words import clip
 from agenc_es.providers.wire import decode
 
 _OVERFLOW = re.compile(

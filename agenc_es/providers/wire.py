@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from attrs import frozen
 
+from agenc_es.events.nesting import MAX_DEPTH, is_deeper
 from agenc_es.events.parts import Image, ReplyPart, ToolSpec, Usage
 from agenc_es.events.settings import Settings
 from agenc_es.events.text import well_formed
@@ -15,7 +16,6 @@ from agenc_es.events.types import Stop
 from agenc_es.projections.context import Message
 
 Json = dict[str, Any]
-MAX_DEPTH = 100
 
 
 @frozen(kw_only=True)
@@ -94,18 +94,12 @@ _LENIENT = json.JSONDecoder(parse_constant=lambda _: None, parse_float=_finite)
 
 
 def _shallow(text: str, parse: Callable[[str], Any]) -> Any:
-    """Python's own limit on nesting depends on the caller's stack, so a replay could read the same bytes otherwise."""
     try:
         value = parse(text)
     except RecursionError:
         raise ValueError("nested too deeply") from None
-    if text.count("[") + text.count("{") > MAX_DEPTH:
-        level = [value]
-        for _ in range(MAX_DEPTH):
-            containers = (each for each in level if isinstance(each, dict | list))
-            level = [item for each in containers for item in (each.values() if isinstance(each, dict) else each)]
-        if level:
-            raise ValueError("nested too deeply")
+    if text.count("[") + text.count("{") > MAX_DEPTH and is_deeper(value):
+        raise ValueError("nested too deeply")
     return value
 
 

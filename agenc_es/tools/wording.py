@@ -6,8 +6,8 @@ from typing import assert_never
 from agenc_es.events import facts
 from agenc_es.events.facts import CommandRan, FileChanged, FileViewed, Leftover, Outcome, Output, Problem, ProblemCode
 from agenc_es.events.parts import Image
-from agenc_es.events.text import clip
 from agenc_es.events.types import ToolStatus
+from agenc_es.events.words import clip
 from agenc_es.tools import images
 from agenc_es.tools.actions import Edit, Exec, Job, Read, Search, Stdin, Write
 from agenc_es.tools.screen import excerpt

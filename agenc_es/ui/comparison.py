@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from agenc_es.events.words import count
 from agenc_es.projections.comparison import Comparison, Move
-from agenc_es.projections.findings.record import count
 from agenc_es.ui import plain
 
 _MOST_STRETCHES, _MOST_MOVES, _MOST_FILES = 5, 6, 40

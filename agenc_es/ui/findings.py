@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from agenc_es.events.words import count
 from agenc_es.projections.findings import record
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Run
@@ -27,7 +28,7 @@ def lines(run: Run, findings: Sequence[Finding], *, brief: bool) -> Iterator[str
 
 def tally(trials: int, passed: int, unreadable: int, findings: Sequence[Finding]) -> str:
     """`findings` are those of every trial. A trial counts once under `primary`, and under `in all` for each kind."""
-    head = f"{record.count(trials, 'trial')}: {passed} passed" + f", {unreadable} unreadable" * bool(unreadable) + "."
+    head = f"{count(trials, 'trial')}: {passed} passed" + f", {unreadable} unreadable" * bool(unreadable) + "."
     if not findings:
         return head
     every = Counter((each.kind, each.side) for each in findings)

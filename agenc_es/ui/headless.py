@@ -8,6 +8,7 @@ from itertools import chain
 from agenc_es.events import types as e
 from agenc_es.events.parts import text_of
 from agenc_es.events.settings import OutputFormat
+from agenc_es.events.words import count
 from agenc_es.projections import stream_json
 from agenc_es.projections.state import State
 from agenc_es.ui import plain, timeline
@@ -106,7 +107,7 @@ class Printer:
             case e.WorkspaceCaptured() if event.off:
                 self.note(f"warning: workspace capture is off, since {event.off}. Forks and --execute need it.")
             case e.TurnEnded() if running := sum(each.detached for each in state.processes.values()):
-                self.note(f"{running} service(s) left running; see `agenc ps`.")
+                self.note(f"{count(running, 'service')} left running; see `agenc ps`.")
 
 
 def _json(value: object) -> str:

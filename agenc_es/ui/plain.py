@@ -5,6 +5,8 @@ import shutil
 import sys
 from collections.abc import Sequence
 
+from agenc_es.events.words import quote, shorten
+
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -13,8 +15,7 @@ def safe(text: str) -> str:
 
 
 def one_line(text: str, width: int) -> str:
-    line = safe(" ".join(text[: 4 * width].split()))
-    return line if len(line) <= width else line[: max(1, width - 1)] + "…"
+    return shorten(safe(quote(text, width)), width)
 
 
 def say(text: str) -> None:
@@ -50,10 +51,6 @@ def percent(share: float | None) -> str:
 
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
-    return (
-        f"{seconds:.1f}s"
-        if seconds < 60
-        else f"{minutes}m{rest:02}s"
-        if minutes < 60
-        else f"{minutes // 60}h{minutes % 60:02}m"
-    )
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from agenc_es.projections.findings.record import count
+from agenc_es.events.words import count
 from agenc_es.trials.report.estimates import Interval
 from agenc_es.trials.report.pairing import Pairing
 from agenc_es.trials.report.score import Adjustment, Score, some

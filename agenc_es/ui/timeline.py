@@ -1,12 +1,11 @@
 """A session as lines to read: `agenc show`."""
 
-import json
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, assert_never
 
 from agenc_es.events import types as e
-from agenc_es.events.parts import text_of
-from agenc_es.events.text import clip
+from agenc_es.events.parts import arguments_in, text_of
+from agenc_es.events.words import clip, count, shorten
 from agenc_es.projections.fold import fold
 from agenc_es.projections.state import State
 from agenc_es.projections.summary import summarise
@@ -76,17 +75,14 @@ class Timeline:
             return lines
         if (extra := len(lines) - _SHOWN_LINES) > 1:
             lines[_SHOWN_LINES // 2 : -_SHOWN_LINES // 2] = [f"… {extra} more lines"]
-        return [line if len(line) <= self._width else line[: self._width - 1] + "…" for line in lines]
+        return [shorten(line, self._width) for line in lines]
 
 
 def call_line(name: str, arguments: str) -> str:
     """A call by its main argument."""
-    try:
-        given = json.loads(arguments, strict=False)
-        main = given.get("cmd") or given.get("file_path")
-        flags = "".join(f" [{flag}]" for flag in ("detach", "tty") if given.get(flag) is True)
-    except (ValueError, AttributeError, RecursionError):
-        main, flags = None, ""
+    given = arguments_in(arguments)
+    main = given.get("cmd") or given.get("file_path")
+    flags = "".join(f" [{flag}]" for flag in ("detach", "tty") if given.get(flag) is True)
     return f"{name}{flags} {main if isinstance(main, str) else clip(arguments, 400)}"
 
 
@@ -153,7 +149,7 @@ def _describe(event: e.Event, state: State) -> tuple[str, str, bool]:
             return "files", text, not event.off and event.request == 1
         case e.CompactionPlanned():
             size = f"about {event.estimate} of {event.window} tokens"
-            return "compact", f"{event.cause}: {size}; {max(1, len(event.pieces))} summary call(s)", False
+            return "compact", f"{event.cause}: {size}; {count(max(1, len(event.pieces)), 'summary call')}", False
         case e.CompactionFinished():
             return "compacted", f"{event.replaces} messages became:\n{event.summary}", False
         case e.ReminderAdded() | e.WarningIssued():

@@ -50,7 +50,7 @@ def test_a_token_is_masked_in_every_place_even_across_deltas_and_the_export_repl
     ran = agenc("export", "last", "--format", "transcript", "--with-files", "-o", path)
 
     exported = transcript.read(path)
-    assert "2 secret(s) were masked" in ran.err and exported.redriven == ("masked",)
+    assert "Masked 2 secrets" in ran.err and exported.redriven == ("masked",)
     assert exported.log.records[0].event.original == agenc.log().session != exported.log.session
     assert "madeUp01" not in contents(path) and KEY_LINE not in contents(path)
     assert json.loads(agenc("replay", path, "--json").out)[0]["verdict"] == "identical"

@@ -123,7 +123,7 @@ def test_secrets_are_masked_and_the_session_keeps_its_id(agenc):
 
     ran = agenc("export", "last", "--format", "atif")
 
-    assert SECRET not in ran.out and "1 secret(s) were masked." in ran.err
+    assert SECRET not in ran.out and "Masked 1 secret." in ran.err
     assert json.loads(ran.out)["session_id"] == agenc.log().session
     refused = agenc("export", "last", "--format", "atif", "--with-files")
     assert (refused.code, refused.out) == (2, "") and "are for transcripts" in refused.err

@@ -137,5 +137,5 @@ def test_secrets_in_a_trial_are_masked_on_export(agenc, tmp_path, format_, ours)
     ran = agenc("export", folder, "--format", format_, "-o", tmp_path / "out")
 
     run = load(tmp_path / "out")
-    assert "1 secret(s) were masked" in ran.err and "masked" in run.trial.verifier_output
+    assert "Masked 1 secret" in ran.err and "masked" in run.trial.verifier_output
     assert SECRET[4:] not in repr(run)

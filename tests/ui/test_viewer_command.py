@@ -24,7 +24,7 @@ def test_a_stored_run_shows_its_file_changes_and_says_that_it_masked(agenc):
     html = (agenc.work / "page.html").read_text(encoding="utf-8")
     (file,) = (file for step in block(html)["steps"] for file in step.get("files", ()))
     assert file["diff"].startswith("@@ -1,1 +1,1 @@\n-old\n+ghp*masked1") and "a" * 36 not in html
-    assert (ran.code, ran.out) == (0, "") and "1 secret(s) were masked" in ran.err
+    assert (ran.code, ran.out) == (0, "") and "Masked 1 secret" in ran.err
 
 
 def test_a_dash_prints_the_page_which_does_not_say_where_its_file_was(agenc):

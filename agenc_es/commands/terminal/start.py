@@ -13,7 +13,7 @@ from agenc_es.commands.run import Given, session_to_resume
 from agenc_es.commands.terminal.chat import Chat
 from agenc_es.commands.terminal.commands import COMMANDS
 from agenc_es.commands.terminal.seat import Seat
-from agenc_es.config import trust
+from agenc_es.config import disk, trust
 from agenc_es.config.home import agenc_home
 from agenc_es.config.models import NoModel
 from agenc_es.config.project import workspace_at
@@ -21,8 +21,6 @@ from agenc_es.events import text
 from agenc_es.events.store import Store
 from agenc_es.tools import system
 from agenc_es.ui import plain
-
-_MOST_CONFIG_BYTES = 2**20
 
 
 def interactive(given: Given) -> int:
@@ -64,4 +62,4 @@ def _ask_for_trust(root: str) -> None:
 
 
 def _project_config(root: str) -> dict[Path, str]:
-    return {path: text.read(path, _MOST_CONFIG_BYTES) for path in trust.config_files(root, agenc_home())}
+    return {path: disk.read(path) for path in trust.config_files(root, agenc_home())}

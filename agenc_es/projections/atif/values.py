@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from agenc_es.events.errors import BadInput
+from agenc_es.events.nesting import MAX_DEPTH, is_deeper
 
-MAX_DEPTH = 100
 _LARGEST = 2**53
 LAST_TIME = 2**37  # the year 6325: any time before it can be shown in any zone
 
@@ -24,12 +24,9 @@ def parse(text: str, name: str, depth: int = MAX_DEPTH) -> Any:
     except ValueError as error:
         cause = error if isinstance(error, json.JSONDecodeError) else "a number is too long"
         raise BadInput(f"{name} is not valid JSON ({cause}). Is it cut short? Use another copy.") from None
-    level = [value]
-    for _ in range(depth + 1):
-        if not (boxes := [item for item in level if isinstance(item, dict | list)]):
-            return value
-        level = [item for box in boxes for item in (box.values() if isinstance(box, dict) else box)]
-    raise too_deep
+    if is_deeper(value, depth):
+        raise too_deep
+    return value
 
 
 def _finite(spelling: str) -> float | str:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from agenc_es.events.words import quote
 from agenc_es.projections.findings import published, record
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.findings.scripts import Shell, Use
@@ -78,8 +79,8 @@ def _finding(at: int | None, call: Call, result: str, use: Use, path: str) -> Fi
         kind="saw_answers",
         side="model",
         at=at,
-        message=f"It {deed} {record.quote(path, 200)}, which the task hides from the agent.",
-        evidence=f"{record.label(call)}\n{record.quote(result, 200)}",
+        message=f"It {deed} {quote(path, 200)}, which the task hides from the agent.",
+        evidence=f"{record.label(call)}\n{quote(result, 200)}",
         next="Do not count this trial as a pass. Keep the solution and the tests out of the agent's reach.",
     )
 
@@ -125,7 +126,7 @@ def _worked(step: Step, call: Call, use: Use, place: str) -> bool:
     if "://" in place and not _fetched(step, call):
         return False
     script = call.command or str(record.arguments(call).get("code", ""))
-    typed, name = record.quote(call.command, 40), posixpath.basename(use.source or use.path)
+    typed, name = quote(call.command, 40), posixpath.basename(use.source or use.path)
     lines = record.lines(record.shown(step, call))
     output = [x for x in lines if not x.startswith(("[exec ", "[time_")) and not published.PROGRESS.match(x)]
     # An error may quote the whole command, as when it is one path.

@@ -2,6 +2,7 @@
 
 import re
 
+from agenc_es.events.words import quote
 from agenc_es.projections.findings import record
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Call, Run, Step
@@ -51,7 +52,7 @@ def loop(run: Run) -> Finding | None:
         at=cycle[0].number,
         message=f"It did the same thing {length // period} times in a row, up to step {steps[end].number}, "
         "with the same result.",
-        evidence="\n".join([*(record.label(step.calls[0]) for step in cycle), record.quote(record.outcome(cycle[-1]))]),
+        evidence="\n".join([*(record.label(step.calls[0]) for step in cycle), quote(record.outcome(cycle[-1]))]),
         next="See whether that result tells the model what to change. If it does, try a stronger model.",
         primary=len(steps) - 1 - end <= _LAST_STEPS,
     )
@@ -72,7 +73,7 @@ def malformed_calls(run: Run) -> Finding | None:
         side="model",
         at=steps[bad[0][0]].number,
         message=f"{len(bad)} of its {len(steps)} replies held a tool call that could not be used.",
-        evidence="\n".join(f"step {steps[place].number}: {record.quote(complaint)}" for place, complaint in bad[-3:]),
+        evidence="\n".join(f"step {steps[place].number}: {quote(complaint)}" for place, complaint in bad[-3:]),
         next="Check that the model, and the server's chat template, support tool calls.",
         primary=len(steps) - bad[-_FEWEST_MALFORMED][0] <= _FEWEST_MALFORMED + _LAST_STEPS,
     )
@@ -109,7 +110,7 @@ def unchecked_finish(run: Run) -> Finding | None:
         side="model",
         at=steps[-1].number,
         message=f"It {'claimed success' if claim else 'finished'} with no passing check after its last change.",
-        evidence="\n".join([*evidence, f"answer: {record.quote(claim or steps[-1].text)}"]),
+        evidence="\n".join([*evidence, f"answer: {quote(claim or steps[-1].text)}"]),
         next="Have it run its checks before it answers. In agenc, the completion gate sees to that.",
         primary=bool(claim),
     )

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from attrs import evolve
 
+from agenc_es.events.words import quote
 from agenc_es.projections.findings import answers, conduct, limits, provider, record, shell, trial, verifier
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Run
@@ -47,7 +48,7 @@ def explain(run: Run) -> list[Finding]:
 
 
 def _unexplained(run: Run) -> Finding:
-    evidence = [record.last_words(run), record.quote(run.trial.unread) if run.trial else ""]
+    evidence = [record.last_words(run), quote(run.trial.unread) if run.trial else ""]
     if run.trial and run.trial.reward is not None:
         evidence += [f"reward {run.trial.reward:g}", *record.lines(run.trial.verifier_output)[-3:]]
     return Finding(

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from agenc_es.events.words import count, quote
 from agenc_es.projections.findings import record
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Attempt, Run, Step
@@ -75,7 +76,7 @@ def provider_error(run: Run) -> Finding | None:
     if record.reason(run) == "refused" or record.exception(run) == "AgentSafetyRefusalError":
         message, advice = "The model or its content filter refused.", "Reword the task, or use another model."
     else:
-        tries = f" in {record.count(len(failures), 'attempt')}" if failures else ""
+        tries = f" in {count(len(failures), 'attempt')}" if failures else ""
         message = f"The provider gave no usable reply{tries}, and that ended the run."
         advice = (
             "Check the key, the account's limits, the model's name and the endpoint, then resume or repeat the run."
@@ -143,4 +144,4 @@ def _ended_by_a_cut(run: Run) -> bool:
 
 def _described(attempt: Attempt) -> str:
     stream = f"HTTP {attempt.status}, stream {attempt.ended}, " if attempt.ended in ("broken", "stalled") else ""
-    return f"request {attempt.request} ({stream}{attempt.size} bytes): {record.quote(attempt.message)}"
+    return f"request {attempt.request} ({stream}{attempt.size} bytes): {quote(attempt.message)}"

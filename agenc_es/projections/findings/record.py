@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from agenc_es.events.parts import arguments_in
+from agenc_es.events.words import quote
 from agenc_es.projections.run import Call, Run, Step
 
 _TIMINGS = re.compile(
@@ -81,11 +83,7 @@ def outcome(step: Step) -> str:
 
 
 def arguments(call: Call) -> dict[str, Any]:
-    try:
-        given = json.loads(call.arguments, strict=False)
-    except (ValueError, RecursionError):
-        return {}
-    return given if isinstance(given, dict) else {}
+    return arguments_in(call.arguments)
 
 
 def path_of(call: Call) -> str:
@@ -106,16 +104,6 @@ def label(call: Call) -> str:
     return quote(call.command or f"{call.name} {call.arguments}", 200)
 
 
-def quote(text: str, limit: int = 400) -> str:
-    """The start of a text, on one line."""
-    line = " ".join(text.strip()[: 4 * limit].split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
-
-
 def lines(text: str) -> list[str]:
     """The start of each line that is not blank. A pattern tried on these takes time in proportion to the text."""
     return [line[:500].rstrip() for line in text.splitlines() if line.strip()]
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

@@ -2,6 +2,7 @@
 
 import re
 
+from agenc_es.events.words import count, quote
 from agenc_es.projections.findings import record
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Call, Run, Step
@@ -48,7 +49,7 @@ def service_stopped(run: Run) -> Finding | None:
         at=step.number,
         message="A server did not outlive the command that started it, and a connection to it then failed. "
         + ("The model was told that it had been stopped." if call.stopped else "The model was not told."),
-        evidence=f"step {step.number}: {record.label(call)}\n{record.quote(missed)}",
+        evidence=f"step {step.number}: {record.label(call)}\n{quote(missed)}",
         next="Have services started with `detach: true`, which keeps them running.",
         primary=True,
     )
@@ -72,9 +73,9 @@ def command_refused(run: Run) -> Finding | None:
         kind="command_refused",
         side="harness",
         at=refused[0][0].number,
-        message=f"The harness refused {len(refused)} of {record.count(len(made), 'tool call')}.",
+        message=f"The harness refused {len(refused)} of {count(len(made), 'tool call')}.",
         evidence="\n".join(
-            f"step {step.number}: {record.label(call)}\n{record.quote(call.result or '')}" for step, call in refused[:3]
+            f"step {step.number}: {record.label(call)}\n{quote(call.result or '')}" for step, call in refused[:3]
         ),
         next="If the task needs these calls, allow them with a rule or a wider permission mode.",
         primary=stuck,

@@ -1,5 +1,6 @@
 """Runs that never began, broke down or have no end."""
 
+from agenc_es.events.words import quote
 from agenc_es.projections.findings import limits, provider, record, verifier
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Run
@@ -74,7 +75,7 @@ def ungraded(run: Run) -> Finding | None:
     trial = run.trial
     if not trial or not trial.finished or trial.reward is not None or (trial.error and not trial.reward_names):
         return None
-    names = record.quote(", ".join(trial.reward_names), 200)
+    names = quote(", ".join(trial.reward_names), 200)
     return Finding(
         kind="ungraded",
         side="unknown",

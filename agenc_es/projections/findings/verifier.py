@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from agenc_es.events.words import quote
 from agenc_es.projections.findings import limits, provider, record
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Run
@@ -73,7 +74,7 @@ def tests_failed(run: Run) -> Finding | None:
         kind="tests_failed",
         side="model",
         at=None,
-        message="The task's tests ran and failed" + (f": {record.quote(totals[-1], 100)}." if totals else "."),
+        message="The task's tests ran and failed" + (f": {quote(totals[-1], 100)}." if totals else "."),
         evidence=_distinct(_errors(output) or names or totals),
         next="Read these against the task. If a test wants what the task never asked for, the fault is the task's.",
         primary=True,
@@ -97,7 +98,7 @@ def _errors(output: list[str]) -> list[str]:
 
 
 def _distinct(errors: list[str]) -> str:
-    counted = Counter(record.quote(error, 300) for error in errors)
+    counted = Counter(quote(error, 300) for error in errors)
     quoted = [error + f" ({times} times)" * (times > 1) for error, times in counted.items()]
     if (more := len(quoted) - _MOST_QUOTED) > 0:
         quoted[_MOST_QUOTED:] = [f"… and {more} more in verifier/test-stdout.txt"]

@@ -15,7 +15,8 @@ from agenc_es.events.errors import AgencError
 from agenc_es.events.facts import Interrupted, Outcome, Problem, ServerAnswered, ServerTool
 from agenc_es.events.redaction import MARK, Redactor
 from agenc_es.events.settings import Server
-from agenc_es.events.text import clip, well_formed
+from agenc_es.events.text import well_formed
+from agenc_es.events.words import clip
 from agenc_es.tools import images, system
 from agenc_es.tools.actions import CallServer
 from agenc_es.tools.mcp.link import Link, explain

@@ -7,6 +7,7 @@ from typing import Literal
 from attrs import frozen
 
 from agenc_es.events.parts import Usage
+from agenc_es.events.words import quote
 from agenc_es.projections.atif.values import as_object, as_text, at
 from agenc_es.projections.findings import limits, record, verifier
 from agenc_es.projections.findings.explain import explain
@@ -78,7 +79,7 @@ def outcome_of(folder: str, run: Run, trial: Trial) -> Outcome:
         trial=folder,
         task=trial.task,
         checksum=trial.checksum,
-        agent=record.quote(f"{run.agent} {run.version}") + f" with {record.quote(run.model)}" * bool(run.model),
+        agent=quote(f"{run.agent} {run.version}") + f" with {quote(run.model)}" * bool(run.model),
         overrides=tuple(_overrides(json.loads(trial.config))),
         reward=trial.reward,
         graded=trial.finished and trial.reward_valid and trial.reward is not None,
@@ -134,8 +135,8 @@ def _overrides(config: object) -> Iterator[tuple[str, str]]:
     for key, value in as_object(config).items():
         usual = 1 if key == "timeout_multiplier" or general is None else general
         if key.endswith("timeout_multiplier") and value not in (None, usual):
-            yield key, record.quote(as_text(value))
+            yield key, quote(as_text(value))
     for part in ("agent", "verifier", "environment"):
         for key, value in as_object(at(config, part)).items():
             if value is not None and (key.startswith("override_") or key == "max_timeout_sec"):
-                yield f"{part}.{key}", record.quote(as_text(value))
+                yield f"{part}.{key}", quote(as_text(value))

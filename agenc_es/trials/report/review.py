@@ -12,7 +12,7 @@ from attrs import evolve
 
 from agenc_es.events import text
 from agenc_es.events.errors import BadInput
-from agenc_es.projections.findings.record import quote
+from agenc_es.events.words import quote
 from agenc_es.trials.report.job import Job
 from agenc_es.trials.report.outcome import Ruling
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from attrs import frozen
 
-from agenc_es.projections.findings.record import count
+from agenc_es.events.words import count
 from agenc_es.trials.report import spending
 from agenc_es.trials.report.estimates import Interval, Tally, pass_at, rate_interval
 from agenc_es.trials.report.job import Dataset, Job, aside_of, rerun_command

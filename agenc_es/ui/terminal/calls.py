@@ -11,8 +11,9 @@ from rich.text import Text
 from agenc_es.events import types as e
 from agenc_es.events.blob import Blob
 from agenc_es.events.facts import CommandRan, FileChanged, FileViewed
-from agenc_es.events.parts import Image, text_of
+from agenc_es.events.parts import Image, arguments_in, text_of
 from agenc_es.events.redaction import Redactor
+from agenc_es.events.words import count
 from agenc_es.projections.run import FileChange
 from agenc_es.tools import screen
 from agenc_es.ui import plain
@@ -35,16 +36,9 @@ _SHOWN_ELSEWHERE = ("old_string", "new_string", "content", "yield_time_ms", "max
 _STATES = {"running": "still running", "detached": "running as a service", "timed_out": "timed out"}
 
 
-def arguments_of(call: e.ToolCalled) -> dict[str, Any]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(given := json.loads(call.arguments, strict=False), dict):
-            return given
-    return {}
-
-
 def title(call: e.ToolCalled, *, whole: bool = False) -> Text:
     """A call that is to be approved is shown `whole`."""
-    given, name = arguments_of(call), _VERBS.get(call.name, call.name)
+    given, name = arguments_in(call.arguments), _VERBS.get(call.name, call.name)
     if call.name.startswith("mcp__"):
         name, main, rest = call.name.removeprefix("mcp__").replace("__", ": ", 1), "", given
     else:
@@ -60,7 +54,7 @@ def title(call: e.ToolCalled, *, whole: bool = False) -> Text:
 def proposed(call: e.ToolCalled, path: str, redactor: Redactor) -> str:
     """The diff that an Edit or a Write would make to the file at `path`; failing that, its arguments as one."""
     before = _content(path)
-    match call.name, arguments_of(call):
+    match call.name, arguments_in(call.arguments):
         case "Write", {"content": str(after)}:
             old, new = "", after
         case "Edit", {"old_string": str(old), "new_string": str(new)}:
@@ -105,7 +99,7 @@ def failed(finished: e.ToolFinished) -> bool:
 
 
 def result(call: e.ToolCalled, finished: e.ToolFinished) -> Block:
-    match finished.outcome, arguments_of(call):
+    match finished.outcome, arguments_in(call.arguments):
         case CommandRan() as ran, _:
             return _command(ran)
         case FileChanged(created=created), _:
@@ -113,8 +107,7 @@ def result(call: e.ToolCalled, finished: e.ToolFinished) -> Block:
         case _ if images := [part.media_type for part in finished.content if isinstance(part, Image)]:
             return paint.text(", ".join(images), "dim")
         case FileViewed(content=content), _:
-            count = len(content.read().splitlines())
-            return paint.text(f"{count:,} line{'s' * (count != 1)}", "dim")
+            return paint.text(count(len(content.read().splitlines()), "line"), "dim")
         case _, {"todos": list(todos)} if call.name == "TodoWrite" and finished.status == "ok":
             return Group(*(_todo(each) for each in todos if isinstance(each, dict)))
     every = text_of(finished.content).strip().splitlines()

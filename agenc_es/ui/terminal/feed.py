@@ -8,6 +8,7 @@ from rich.console import Group
 from agenc_es.events import types as e
 from agenc_es.events.parts import text_of
 from agenc_es.events.redaction import Redactor
+from agenc_es.events.words import count
 from agenc_es.projections.fold import fold
 from agenc_es.projections.state import State
 from agenc_es.ui import plain
@@ -45,7 +46,7 @@ class Feed:
         """The last turns of a session that is taken up again."""
         starts = [each.seq for each in records if isinstance(each.event, e.TurnStarted) and each.event.content]
         if earlier := len(starts[:-_RECALLED_TURNS]):
-            self._show(paint.text(f"… {earlier} earlier turn(s); `agenc show` has them all.", "dim"))
+            self._show(paint.text(f"… {count(earlier, 'earlier turn')}; `agenc show` has them all.", "dim"))
         state, first = State(), min(starts[-_RECALLED_TURNS:], default=0)
         for record in records:
             state = fold(state, record)

@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
 
+from agenc_es.events.words import count
 from agenc_es.ui import plain
 
 Block = RenderableType
@@ -83,8 +84,8 @@ def diff(unified: str, most: int) -> Block:
     return Text("\n", overflow="fold", tab_size=4).join(shown + more(len(every) - most))
 
 
-def more(count: int) -> list[Text]:
-    return [text(f"… {count:,} more line{'s' * (count > 1)}", "dim")] if count > 0 else []
+def more(unshown: int) -> list[Text]:
+    return [text(f"… {count(unshown, 'more line')}", "dim")] if unshown > 0 else []
 
 
 def markdown(source: str) -> Block:
