@@ -1,6 +1,7 @@
 """The workspace's files at a moment of a run, from the captured changes."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 from attrs import Factory, define
 
@@ -15,6 +16,11 @@ class Snapshot:
     files: dict[str, FileEntry] = Factory(dict)
     taken: bool = False
     off: str = ""
+
+    @property
+    def problem(self) -> str:
+        """Why these are not the files of this moment. Empty if they are."""
+        return self.off or ("" if self.taken else "capture was off, or the run was stopped before it finished")
 
     def apply(self, capture: WorkspaceCaptured) -> None:
         self.taken, self.off = self.taken or not capture.off, capture.off
@@ -31,6 +37,10 @@ def before_request(records: Iterable[Record], number: float) -> Snapshot:
         if isinstance(capture := record.event, WorkspaceCaptured) and capture.request <= number:
             snapshot.apply(capture)
     return snapshot
+
+
+def first(records: Iterable[Record]) -> Snapshot:
+    return latest(islice((record for record in records if isinstance(record.event, WorkspaceCaptured)), 1))
 
 
 def latest(records: Iterable[Record]) -> Snapshot:

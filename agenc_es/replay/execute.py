@@ -31,11 +31,11 @@ def execute(log: Log, *, ablate: tuple[Ablation, ...], check: str | None) -> Rep
     events = [record.event for record in log.records]
     turns = [event for event in events if isinstance(event, e.TurnStarted)]
     places = [event.workspace for event in events if isinstance(event, e.SessionStarted | e.SessionForked)]
-    start = next((event for event in events if isinstance(event, e.WorkspaceCaptured)), None)
-    if not (turns and places and start) or start.off:
-        why = start.off if start else "capture was off, or the run was stopped before it finished"
+    start = snapshots.first(log.records)
+    if start.problem or not (turns and places):
+        why = start.problem or "it has no turn"
         raise BadInput(f"The run's starting files were not captured: {why}. Replay it without --execute.")
-    restore.check(start.files, log)
+    restore.check(start.files.values(), log)
     roots, outputs = ({*paths} for paths in ((each.root for each in places), (each.host.outputs for each in turns)))
     with Scratch(sorted(roots), sorted(outputs), evolve(turns[0].settings, ablate=ablate)) as scratch:
         world = _ExecutingWorld(log, ablate, scratch)
@@ -68,11 +68,8 @@ class _ExecutingWorld(StrictWorld):
         super().check(record, state)
         self._state, previous = state, self._state.last_turn
         match event := record.event:
-            case e.WorkspaceCaptured() if not (state.in_turn and state.turn.totals.calls):
-                # The starting files, or what someone else changed between turns.
-                restore.check(event.files, self._log)
-                restore.restore(event.files, self._scratch.work)
-            case e.WorkspaceCaptured() if self._served:  # what the server may have written is taken as recorded too
+            case e.WorkspaceCaptured() if self._served or not (state.in_turn and state.turn.totals.calls):
+                # The starting files, or what an MCP server may have written, or someone else between turns.
                 restore.check(event.files, self._log)
                 restore.restore(event.files, self._scratch.work)
             case e.ModelResponded():
@@ -80,9 +77,8 @@ class _ExecutingWorld(StrictWorld):
             case e.TurnEnded():
                 self._unseen_work &= event.reason in ("interrupted", "deadline_reached", "crashed")
                 self._scratch.workbench.shell.stop("turn_end", with_services=False)
-            case e.TurnStarted() if (
-                previous and previous.settings.stop_services
-            ):  # not sooner, so that a check still finds them
+            case e.TurnStarted() if previous and previous.settings.stop_services:
+                # Not at that turn's end, so that a check still finds them.
                 self._scratch.workbench.shell.stop("turn_end", with_services=True)
             case e.ProcessEnded(stopped_by="unknown"):  # by `agenc stop`, or with a crashed run
                 kill = Kill(sessions=(event.process,))

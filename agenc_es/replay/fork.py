@@ -1,7 +1,7 @@
 """A new session from just before one of another's requests, with the files as they were then."""
 
 import os
-import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 from agenc_es.events import types as e
 from agenc_es.events.errors import BadInput
 from agenc_es.events.facts import Workspace
-from agenc_es.events.log import Log
+from agenc_es.events.log import Log, now
 from agenc_es.events.store import Store
 from agenc_es.projections import snapshots
 from agenc_es.projections.fold import fold, fold_all
@@ -50,26 +50,26 @@ def plan(parent: Log, at: int, into: Path, system: str, *, foreign: bool) -> For
     if os.path.lexists(root) and not (os.path.isdir(root) and not os.listdir(root)):
         raise BadInput(f"{into} is not an empty folder. Give --into one that is empty, or does not exist yet.")
     snapshot = snapshots.before_request(records, at)
-    if snapshot.off or not snapshot.taken:
-        why = snapshot.off or "capture was off, or the run was stopped before it finished"
+    if why := snapshot.problem:
         raise BadInput(
             f"The files before request {at} were not captured: {why}. Try an earlier request or another run."
         )
     restore.check(snapshot.files.values(), parent)
 
-    first, *inherited = records[: starts[at - 1]]
-    state = fold_all([first, *inherited])
-    if not isinstance(first.event, e.SessionStarted):
-        raise BadInput("The run does not begin with session_started. Use another copy of it.")
-    # The capture that precedes a request is recorded while its reply is awaited, so it lies beyond the cut.
-    inherited += [
-        x for x in records[starts[at - 1] :] if isinstance(x.event, e.WorkspaceCaptured) and x.event.request <= at
-    ]
+    state = fold_all(records[: starts[at - 1]])
     folder = os.path.relpath(state.workspace.cwd, state.workspace.root)
     cwd = os.path.join(root, folder) if folder in snapshot.files and snapshot.files[folder].kind == "folder" else root
     workspace = Workspace(root=root, cwd=cwd, system=system)
-    forked = e.Record(
-        0, round(time.time(), 3), e.SessionForked(parent=parent.session, at=at, workspace=workspace, foreign=foreign)
-    )
-    first = evolve(first, event=evolve(first.event, parent=parent.session))
-    return Fork(Log.of([first, *inherited, forked]), workspace, fold(state, forked), snapshot)
+    forked = e.SessionForked(parent=parent.session, at=at, workspace=workspace, foreign=foreign)
+    history = inherited(records, starts[at - 1], forked)
+    return Fork(Log.of(history), workspace, fold(state, history[-1]), snapshot)
+
+
+def inherited(records: Sequence[e.Record], cut: int, forked: e.SessionForked) -> list[e.Record]:
+    """A fork's first events: those before `cut`, then `forked`."""
+    first, *rest = records[:cut]
+    if not isinstance(first.event, e.SessionStarted):
+        raise BadInput("The run does not begin with session_started. Use another copy of it.")
+    # The capture that precedes a request is recorded while its reply is awaited, so it lies beyond the cut.
+    late = [x for x in records[cut:] if isinstance(x.event, e.WorkspaceCaptured) and x.event.request <= forked.at]
+    return [evolve(first, event=evolve(first.event, parent=forked.parent)), *rest, *late, e.Record(0, now(), forked)]

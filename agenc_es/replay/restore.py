@@ -2,13 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from agenc_es.events.errors import BadInput
 from agenc_es.events.facts import FileEntry
 from agenc_es.events.log import Log
+from agenc_es.tools import nofollow
 
 
 def check(entries: Iterable[FileEntry], log: Log) -> None:
@@ -26,27 +27,11 @@ def restore(entries: Iterable[FileEntry], root: Path) -> None:
     for entry in sorted(entries, key=lambda each: each.path.split("/")):
         *folders, name = entry.path.split("/")
         try:
-            with _folder(root, folders, create=entry.kind != "deleted") as parent:
+            with nofollow.folder(root, folders, create=entry.kind != "deleted") as parent:
                 _put(entry, name, parent)
         except (OSError, ValueError) as error:
             if entry.kind != "deleted":
                 raise BadInput(f"Cannot restore {entry.path!r} in {root}: {error}. Check the run's files.") from None
-
-
-@contextmanager
-def _folder(root: Path, names: list[str], *, create: bool) -> Iterator[int]:
-    descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        for name in names:
-            if create:
-                with suppress(FileExistsError):
-                    os.mkdir(name, dir_fd=descriptor)
-            inner = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=descriptor)
-            os.close(descriptor)
-            descriptor = inner
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def _put(entry: FileEntry, name: str, parent: int) -> None:

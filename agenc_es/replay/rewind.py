@@ -1,13 +1,12 @@
 """Taking the conversation and the files back to before a turn. It is a fork in place, so it can be undone."""
 
 import os
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from agenc_es.events import types as e
 from agenc_es.events.errors import AgencError
@@ -17,7 +16,7 @@ from agenc_es.events.parts import text_of
 from agenc_es.events.store import Store
 from agenc_es.projections import snapshots
 from agenc_es.projections.fold import fold_all
-from agenc_es.replay import restore
+from agenc_es.replay import fork, restore
 
 Files = Mapping[str, FileEntry]
 
@@ -44,8 +43,7 @@ class Rewind:
         store.add(self.log, self.root, imported=False)
 
     def apply(self, store: Store) -> None:
-        """The session to go on with is then `log.session`."""
-        self.record(store)
+        """After `record`. The session to go on with is then `log.session`."""
         store.touch(self.log.session)  # an undo adds no event, yet its session is now the latest
         folders = [x for x in self.changes if x.kind == "deleted" and self.present[x.path].kind == "folder"]
         restore.restore([x for x in self.changes if x not in folders], Path(self.root))
@@ -66,16 +64,10 @@ def moments(log: Log) -> list[Moment]:
 
 def back_to(log: Log, moment: Moment, present: Files) -> Rewind:
     """`present` is the workspace as it is now, which `log` must already have captured, for the undo's sake."""
-    first, *inherited = log.records[: moment.place]
-    assert isinstance(first.event, e.SessionStarted)
-    for record in log.records[moment.place :]:  # a turn's starting files are recorded once it is under way
-        if isinstance(record.event, e.WorkspaceCaptured) and record.event.request <= moment.request:
-            inherited.append(record)
     workspace = fold_all(log.records).workspace
     foreign = any(isinstance(x.event, e.SessionForked) and x.event.foreign for x in log.records[moment.place :])
     forked = e.SessionForked(parent=log.session, at=moment.request, workspace=workspace, foreign=foreign)
-    first = evolve(first, event=evolve(first.event, parent=log.session))
-    return return_to(Log.of([first, *inherited, e.Record(0, round(time.time(), 3), forked)]), present)
+    return return_to(Log.of(fork.inherited(log.records, moment.place, forked)), present)
 
 
 def left_behind(log: Log) -> str | None:
@@ -92,8 +84,8 @@ def left_behind(log: Log) -> str | None:
 def return_to(log: Log, present: Files) -> Rewind:
     """To the end of a log. With the session that a rewind left, this is its undo."""
     target = snapshots.latest(log.records)
-    if target.off or not target.taken:
-        raise AgencError(f"The files of that moment were not captured. {target.off} Choose another turn.")
+    if target.problem:
+        raise AgencError(f"The files of that moment were not captured: {target.problem}. Choose another turn.")
     root, changes = fold_all(log.records).workspace.root, []
     for path in sorted(present.keys() | target.files.keys()):
         now, then = present.get(path), target.files.get(path, FileEntry(path=path, kind="deleted"))

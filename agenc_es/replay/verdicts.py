@@ -66,10 +66,11 @@ def replay(
     log: Log, *, ablate: tuple[Ablation, ...] | None = (), ignore_wording: bool = False, fault: Fault | None = None
 ) -> Replayed:
     """With `ablate` None, the recording's own ablations are used."""
+    if not fault:
+        return drive(StrictWorld(log.records, ablate, wording=not ignore_wording))
     world = _UntilFault(log.records, ablate, wording=not ignore_wording)
-    world.at = fault.at if fault else 0
-    result = drive(world, fault)
-    if fault and result.verdict == "identical":
+    world.at = fault.at
+    if (result := drive(world, fault)).verdict == "identical":
         raise no_such_request(fault.at, sum(row.type in ("model_responded", "model_failed") for row in log.rows))
     return result
 

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from agenc_es.events.blob import Blob
 from agenc_es.events.facts import FileChanged, FileViewed, ImageViewed, Outcome, Problem
 from agenc_es.events.redaction import Redactor
-from agenc_es.tools import images
+from agenc_es.tools import images, nofollow
 from agenc_es.tools.actions import Edit, Job, Read, Write
 from agenc_es.tools.view import View
 
@@ -66,7 +66,8 @@ def whole(path: str, limit: int) -> bytes | None:
 
 def listing(path: str) -> list[tuple[str, str]]:
     """The names in a resolved folder, in order, each with `link`, `folder` or `file`."""
-    with _parent_of(path, create=False) as (parent, name):
+    *folders, name = path.split("/")[1:]
+    with nofollow.folder("/", folders, create=False) as parent:
         descriptor = os.open(name or ".", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
     try:
         with os.scandir(descriptor) as entries:
@@ -76,26 +77,9 @@ def listing(path: str) -> list[tuple[str, str]]:
 
 
 @contextmanager
-def _parent_of(path: str, *, create: bool) -> Iterator[tuple[int, str]]:
-    """Open a resolved path one folder at a time, so that a symlink put there since it was allowed is not followed."""
-    *folders, name = path.split("/")[1:]
-    walk = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
-    parent = os.open("/", walk)
-    try:
-        for folder in folders:
-            if create:
-                with suppress(FileExistsError):
-                    os.mkdir(folder, dir_fd=parent)
-            parent, previous = os.open(folder, walk, dir_fd=parent), parent
-            os.close(previous)
-        yield parent, name
-    finally:
-        os.close(parent)
-
-
-@contextmanager
 def _opened(path: str, flags: int) -> Iterator[BinaryIO]:
-    with _parent_of(path, create=bool(flags & os.O_CREAT)) as (parent, name):
+    *folders, name = path.split("/")[1:]
+    with nofollow.folder("/", folders, create=bool(flags & os.O_CREAT)) as parent:
         with suppress(FileNotFoundError):  # opening a device or a pipe can block, or act
             _require_regular(os.stat(name or ".", dir_fd=parent, follow_symlinks=False))
         descriptor = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666, dir_fd=parent)

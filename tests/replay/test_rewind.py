@@ -15,6 +15,7 @@ def back(talk, turn):
 
 
 def go(talk, planned):
+    planned.record(talk.store)
     planned.apply(talk.store)
     talk.open(planned.log.session)
 

@@ -10,7 +10,7 @@ from agenc_es.commands.terminal.chat import Chat
 from agenc_es.commands.terminal.seat import Seat
 from agenc_es.events.errors import AgencError, BadInput
 from agenc_es.events.facts import FileEntry
-from agenc_es.events.types import WorkspaceCaptured
+from agenc_es.projections import snapshots
 from agenc_es.projections.fold import fold_all
 from agenc_es.projections.run import FileChange
 from agenc_es.replay.rewind import Files, Rewind, back_to, left_behind, moments, return_to
@@ -30,9 +30,8 @@ async def diff(chat: Chat, part: str) -> None:
 
 
 def _differences(seat: Seat, part: str) -> Iterator[Block]:
-    present = _present(seat)
-    first = next(record.event for record in seat.log.records if isinstance(record.event, WorkspaceCaptured))
-    then, now = ({x.path: x for x in files if x.kind != "folder"} for files in (first.files, present.values()))
+    present, first = _present(seat), snapshots.first(seat.log.records).files
+    then, now = ({path: x for path, x in files.items() if x.kind != "folder"} for files in (first, present))
     changed = [path for path in sorted(then.keys() | now.keys()) if part in path and then.get(path) != now.get(path)]
     for path in changed[:_MOST_FILES]:
         change = FileChange.between(path, then.get(path), now.get(path))
