@@ -38,9 +38,9 @@ def run(**given: Any) -> int:
     start of one, `last`, a transcript, an ATIF file, or a Harbor trial or job folder.
     """
     if given["print_"]:
-        from agenc_es.commands.run import run
+        from agenc_es.commands.headless import headless
 
-        return run(given, STARTED)
+        return headless(given, STARTED)
     _require_interactive(given)
     from agenc_es.commands.terminal.start import interactive
 

@@ -7,10 +7,11 @@ from agenc_es.config.files import Layer
 from agenc_es.config.options import OPTIONS, checked, parse_deadline
 from agenc_es.events.errors import BadInput
 
+Given = Mapping[str, Any]
 _SPELLINGS = {"token_budget": "task-token-budget", "max_calls": "task-max-calls", "add_dirs": "add-dir"}
 
 
-def layer_of(given: Mapping[str, Any], started: float) -> Layer:
+def layer_of(given: Given, started: float) -> Layer:
     layer: Layer = {}
     for option in OPTIONS:
         if (value := given.get(option.field)) is not None and value != ():

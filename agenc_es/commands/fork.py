@@ -4,7 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agenc_es.commands import targets
-from agenc_es.commands.run import Given, Run
+from agenc_es.commands.flags import Given
+from agenc_es.commands.headless import HeadlessRun
 from agenc_es.config.load import Config, to_resume
 from agenc_es.config.project import workspace_at
 from agenc_es.events import imports
@@ -17,7 +18,7 @@ from agenc_es.ui import plain
 
 def fork(given: Given, started: float) -> int:
     if given["print_"]:
-        return Run(given, started).perform(_begin)
+        return HeadlessRun(given, started).perform(_begin)
     if given["prompt"]:
         raise BadInput("A prompt needs -p. Without both, the fork is only made.")
     planned = _plan(given)
@@ -29,12 +30,9 @@ def fork(given: Given, started: float) -> int:
     return 0
 
 
-def _begin(run: Run) -> tuple[Session, str, Config]:
+def _begin(run: HeadlessRun) -> tuple[Session, str, Config]:
     planned, text = _plan(run.given), run.task(optional=True)
-    config, store = (
-        run.configure(planned.workspace, to_resume(planned.state.usual) if planned.state.usual else None),
-        run.open_store(),
-    )
+    config, store = run.configure(planned.workspace, to_resume(planned.state.usual)), run.open_store()
     planned.create(store)
     _announce(planned, run.printer.note)
     return run.open_session(store, planned.log.session, None), text, config

@@ -17,6 +17,7 @@ _WHILE_STARTING = 250_000  # new objects between collections: importing makes ma
 
 
 def prepare() -> None:
+    gc.set_threshold(_WHILE_STARTING)
     _open_streams()
     if "_AGENC_COMPLETE" in os.environ:  # set by the scripts of `agenc completion`
         from agenc_es.commands import completion
@@ -25,7 +26,6 @@ def prepare() -> None:
 
 
 def _open_streams() -> None:
-    gc.set_threshold(_WHILE_STARTING)
     # A closed standard stream's number would go to the next file opened, and output with it.
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)

@@ -8,7 +8,7 @@ from attrs import asdict
 from agenc_es.commands.runs import load_all
 from agenc_es.projections.findings.explain import explain
 from agenc_es.projections.findings.finding import Finding
-from agenc_es.projections.findings.record import passed
+from agenc_es.projections.findings.queries import passed
 from agenc_es.projections.run import Unreadable
 from agenc_es.ui import findings, plain
 

@@ -75,9 +75,9 @@ def load(
     )
 
 
-def to_resume(settings: Settings) -> Layer:
+def to_resume(settings: Settings | None) -> Layer:
     """The model and the mode go on. Limits, the output format and ablations belong to one run."""
-    return {field: getattr(settings, field) for field in _RESUMED if field in settings.chosen}
+    return {field: getattr(settings, field) for field in _RESUMED if field in settings.chosen} if settings else {}
 
 
 def _from_environment(environment: Mapping[str, str]) -> Layer:

@@ -12,9 +12,7 @@ from typing import NamedTuple, Self
 MIN_KEY_LENGTH = 16  # anything shorter is a placeholder such as "none", and replacing it would spoil ordinary text
 MARK = b"[key withheld]"
 _ANCHOR = 4
-_COLOUR = re.compile(
-    rb"\x1b(?:\[[0-9;]*[mK]|\(B|\[?[0-9;]*\Z)"
-)  # as grep and diff put around a match, perhaps cut short
+_COLOUR = re.compile(rb"\x1b(?:\[[0-9;]*[mK]|\(B|\[?[0-9;]*\Z)")  # as grep puts around a match, perhaps cut short
 _CONTEXT = 128  # bytes that were given out, and may have been the first few of a key with their colours
 
 

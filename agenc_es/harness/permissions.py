@@ -24,10 +24,8 @@ def judge(state: State, action: Action, paths: tuple[ResolvedPath, ...]) -> Perm
         case Exec():
             verdict, reason = _command(state, action, resolved)
         case Stdin():
-            verdict, reason = _denied_by_rule(state, syntax.analyse(action.chars)) or (
-                "allow",
-                "It is already running.",
-            )
+            refusal = _denied_by_rule(state, syntax.analyse(action.chars))
+            verdict, reason = refusal or ("allow", "It is already running.")
         case Kill():
             verdict, reason = "allow", "They are this session's processes."
         case Plan():

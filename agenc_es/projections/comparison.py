@@ -7,7 +7,7 @@ from attrs import frozen
 
 from agenc_es.events.words import quote
 from agenc_es.projections.atif.values import as_number
-from agenc_es.projections.findings import record
+from agenc_es.projections.findings import queries
 from agenc_es.projections.findings.explain import explain
 from agenc_es.projections.findings.limits import time_spent
 from agenc_es.projections.run import Call, Change, Run, Step
@@ -103,12 +103,12 @@ def compare(a: Run, b: Run) -> Comparison:
 
 def _deed(step: Step) -> str:
     """The words around a call never match from one run to the next, so only the calls count."""
-    actions = zip(step.calls, record.action(step), strict=True)
-    return "; ".join(_wait(call) if record.is_wait(call) else text for call, text in actions) or f"answer: {step.text}"
+    actions = zip(step.calls, queries.action(step), strict=True)
+    return "; ".join(_wait(call) if queries.is_wait(call) else text for call, text in actions) or f"answer: {step.text}"
 
 
 def _wait(call: Call) -> str:
-    given = record.arguments(call)
+    given = queries.arguments(call)
     spans = (number / unit for key, unit in _WAITS.items() if (number := as_number(given.get(key))) is not None)
     return next((f"waits {seconds:g} s" for seconds in spans), "waits")
 
@@ -124,19 +124,19 @@ def _task(run: Run) -> str:
 def _differing_results(ours: Sequence[Step], theirs: Sequence[Step]) -> Iterator[tuple[Move, Move]]:
     """The first line that differs, for each pair of steps that has one."""
     for one, other in zip(ours, theirs, strict=True):
-        left, right = ([*record.outcome(step).splitlines(), "(no more output)"] for step in (one, other))
+        left, right = ([*queries.outcome(step).splitlines(), "(no more output)"] for step in (one, other))
         if found := next((pair for pair in zip(left, right, strict=False) if pair[0] != pair[1]), None):
             yield Move(one.number, quote(found[0])), Move(other.number, quote(found[1]))
 
 
 def _figures(run: Run) -> Figures:
-    steps, spent = [step for step in record.own_steps(run) if step.source == "agent"], time_spent(run)
+    steps, spent = [step for step in queries.own_steps(run) if step.source == "agent"], time_spent(run)
     return Figures(
         name=run.name,
         agent=run.agent,
         model=run.model,
         reward=run.trial.reward if run.trial else None,
-        ending=record.reason(run) or record.exception(run) or None,
+        ending=queries.reason(run) or queries.exception(run) or None,
         cause=next((finding.kind for finding in explain(run)), None),
         replies=len(steps),
         tool_calls=sum(len(step.calls) for step in steps),

@@ -12,11 +12,11 @@ from agenc_es.events.errors import BadInput
 from agenc_es.events.facts import CommandRan, FileChanged, FileViewed, ImageViewed, Planned, Problem
 from agenc_es.events.parts import ToolCall, text_of
 from agenc_es.projections.context import Message, ToolResult, said
-from agenc_es.projections.state import Batch, Compaction, Gauge, IllegalEvent, State, Turn
+from agenc_es.projections.gauge import Gauge
+from agenc_es.projections.state import Batch, Compaction, IllegalEvent, State, Turn
 from agenc_es.projections.totals import Totals
 
 _OF_THE_MODEL = ("provider", "model", "reasoning_effort", "context_window", "max_output_tokens")
-_STUCK_BYTES = 1_000
 
 
 def fold_all(records: Iterable[e.Record]) -> State:
@@ -164,23 +164,8 @@ def _responded(state: State, event: e.ModelResponded) -> Changes:
         settled["answer"] = event
     if calls or text_of(event.parts):
         changes["context"] = state.context.add(Message("assistant", event.parts, turn.settings.origin, request.prefix))
-    return changes | _turn(state, **settled) | {"gauge": _measured(state, event.usage.input, request.size)}
-
-
-def _measured(state: State, tokens: int, size: int) -> Gauge:
-    gauge, weight = state.gauge, state.context.weight
-    # Between turns a provider may stop counting old reasoning, so only counts within a turn are compared.
-    stuck = state.turn.totals.calls > 0 and 0 < tokens <= gauge.tokens and weight - gauge.weight > _STUCK_BYTES
-    return Gauge(
-        origin=gauge.origin,
-        current=tokens > 0,
-        tokens=tokens,
-        weight=weight,
-        size=size,
-        stuck=gauge.stuck or stuck,
-        accepted=max(gauge.accepted, tokens),
-        window=gauge.window and max(gauge.window, tokens),
-    )
+    gauge = state.gauge.after(event.usage.input, state.context.weight, request.size, same_turn=turn.totals.calls > 0)
+    return changes | _turn(state, **settled) | {"gauge": gauge}
 
 
 def _failed(state: State, event: e.ModelFailed) -> Changes:

@@ -21,6 +21,7 @@ from agenc_es.events.types import (
     TurnEnded,
 )
 from agenc_es.projections.context import Context, ToolResult
+from agenc_es.projections.gauge import Gauge
 from agenc_es.projections.totals import Totals
 
 
@@ -46,20 +47,6 @@ class Compaction:
 
     plan: CompactionPlanned
     replies: tuple[ModelResponded, ...] = ()
-
-
-@frozen(kw_only=True)
-class Gauge:
-    """What one model has said about the size of this conversation."""
-
-    origin: str = ""
-    current: bool = False  # the last report is of a request that the context extends
-    tokens: int = 0  # the prompt tokens in that report
-    weight: int = 0  # the context's weight at that request
-    size: int = 0  # that request's bytes
-    stuck: bool = False  # the count did not grow when the conversation did
-    accepted: int = 0  # the most tokens that a request was reported to have
-    window: int | None = None  # learnt from a refusal
 
 
 @frozen(kw_only=True)

@@ -20,7 +20,7 @@ from agenc_es.replay.strict import StrictWorld
 from agenc_es.replay.verdicts import Replayed
 from agenc_es.tools.actions import CallServer, Exec, Job, Kill, Stdin
 from agenc_es.tools.capture import TooLarge
-from agenc_es.tools.screen import excerpt
+from agenc_es.tools.printed import excerpt
 
 CHECK_SECONDS = 600.0
 SLOWER_BY = 10  # how many times longer than in the recording a command may take, with a minute at least

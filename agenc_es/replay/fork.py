@@ -47,6 +47,8 @@ def plan(parent: Log, at: int, into: Path, system: str, *, foreign: bool) -> For
     starts = [index for index, record in enumerate(records) if isinstance(record.event, e.ModelRequested)]
     if not 1 <= at <= len(starts):
         raise no_such_request(at, len(starts))
+    if not isinstance(records[0].event, e.SessionStarted):
+        raise BadInput("The run does not begin with session_started. Use another copy of it.")
     if os.path.lexists(root) and not (os.path.isdir(root) and not os.listdir(root)):
         raise BadInput(f"{into} is not an empty folder. Give --into one that is empty, or does not exist yet.")
     snapshot = snapshots.before_request(records, at)
@@ -68,8 +70,7 @@ def plan(parent: Log, at: int, into: Path, system: str, *, foreign: bool) -> For
 def inherited(records: Sequence[e.Record], cut: int, forked: e.SessionForked) -> list[e.Record]:
     """A fork's first events: those before `cut`, then `forked`."""
     first, *rest = records[:cut]
-    if not isinstance(first.event, e.SessionStarted):
-        raise BadInput("The run does not begin with session_started. Use another copy of it.")
+    assert isinstance(first.event, e.SessionStarted)
     # The capture that precedes a request is recorded while its reply is awaited, so it lies beyond the cut.
     late = [x for x in records[cut:] if isinstance(x.event, e.WorkspaceCaptured) and x.event.request <= forked.at]
     return [evolve(first, event=evolve(first.event, parent=forked.parent)), *rest, *late, e.Record(0, now(), forked)]

@@ -99,17 +99,9 @@ class Sandbox(Launcher):
         init = system.pid_of(self._init) or self._hold()
         enter = [self._program("nsenter"), "-t", str(init), "-U", "-p", "-m", "--preserve-credentials"]
         confine = [self._program("bwrap"), "--unshare-user", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", "/"]
-        return [
-            *enter,
-            *([] if self._network else ["-n"]),
-            *(
-                [self._program("setsid"), "-f"] if detached else []
-            ),  # as the holder's child, it keeps the namespaces alive
-            *confine,
-            *_mount_options(self.view),
-            "--",
-            *argv,
-        ]
+        enter += [] if self._network else ["-n"]
+        enter += [self._program("setsid"), "-f"] if detached else []  # the holder's child keeps the namespaces alive
+        return [*enter, *confine, *_mount_options(self.view), "--", *argv]
 
     def _hold(self) -> int:
         namespaces = ["--unshare-user", "--unshare-pid", *([] if self._network else ["--unshare-net"])]

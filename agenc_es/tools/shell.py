@@ -18,7 +18,7 @@ from agenc_es.tools.actions import Exec, Job, Kill, Stdin
 from agenc_es.tools.command import LOG_VARIABLE, Command, Connection
 from agenc_es.tools.keeper.child import TERM_SECONDS
 from agenc_es.tools.launcher import Launcher
-from agenc_es.tools.screen import excerpt
+from agenc_es.tools.printed import excerpt
 
 ANSWER_SECONDS = 10.0  # for a keeper to answer; it needs longest when a process resists being stopped
 REAP_SECONDS = 0.15  # for idle keepers to exit; a deadline leaves little more

@@ -10,7 +10,7 @@ from agenc_es.events.types import ToolStatus
 from agenc_es.events.words import clip
 from agenc_es.tools import images
 from agenc_es.tools.actions import Edit, Exec, Job, Read, Search, Stdin, Write
-from agenc_es.tools.screen import excerpt
+from agenc_es.tools.printed import excerpt
 
 UNSEEN = "[This model cannot be shown images.]"
 NOT_RUN = "This call was not run: the turn was stopped first."

@@ -13,7 +13,8 @@ from agenc_es.events.errors import BadInput
 from agenc_es.events.transcript import Transcript
 from agenc_es.events.types import Document, Imported
 from agenc_es.projections.atif import links, reading, values, writing
-from agenc_es.projections.native import run_of
+from agenc_es.projections.masks import apply, count_secrets, masks_for
+from agenc_es.projections.recorded import run_of
 from agenc_es.replay import masking
 
 
@@ -26,8 +27,8 @@ def as_atif(source: Transcript) -> tuple[str, int]:
         document = writing.trajectory_of(run_of(source.log.session, log.records))
         if source.trial:
             document["extra"][reading.TRIAL] = dict(source.trial)
-    masks = masking.masks_for(_texts(document))
-    return writing.spelt(_masked(masks, document)), secrets + masking.count(masks)
+    masks = masks_for(_texts(document))
+    return writing.spelt(_masked(masks, document)), secrets + count_secrets(masks)
 
 
 def as_transcript(source: Transcript, *, with_files: bool) -> tuple[Transcript, int]:
@@ -40,20 +41,20 @@ def as_transcript(source: Transcript, *, with_files: bool) -> tuple[Transcript, 
     # A recorded run names its original in its first event. An import's events have no place for that.
     reason = f"masked from {source.log.session}" if events else "masked"
     redriven = tuple(dict.fromkeys(source.redriven + (reason,) * bool(secrets)))
-    masks = masking.masks_for(text for content in source.trial.values() for text in _spellings(content))
+    masks = masks_for(text for content in source.trial.values() for text in _spellings(content))
     trial = {path: _masked_file(masks, content) for path, content in source.trial.items()}
-    return evolve(source, log=log, redriven=redriven, trial=trial), secrets + masking.count(masks)
+    return evolve(source, log=log, redriven=redriven, trial=trial), secrets + count_secrets(masks)
 
 
 def _masked_events(events: Sequence[Imported]) -> tuple[list[Imported], int]:
     contents = (links.text_in(each) for event in events for each in event.documents if each.content)
-    masks = masking.masks_for(text for content in contents for text in _spellings(content))
+    masks = masks_for(text for content in contents for text in _spellings(content))
 
     def clean(document: Document) -> Document:
         content = document.content and Blob.of(_masked_file(masks, links.text_in(document)).encode())
-        return evolve(document, path=masking.apply(masks, document.path), content=content)
+        return evolve(document, path=apply(masks, document.path), content=content)
 
-    return [evolve(event, documents=tuple(map(clean, event.documents))) for event in events], masking.count(masks)
+    return [evolve(event, documents=tuple(map(clean, event.documents))) for event in events], count_secrets(masks)
 
 
 def _spellings(content: str) -> Iterator[str]:
@@ -69,7 +70,7 @@ def _masked_file(masks: dict[str, str], content: str) -> str:
         parsed = values.parse(content, "")
         if (clean := _masked(masks, parsed)) != parsed:
             return json.dumps(clean, indent=2)
-    return masking.apply(masks, content)
+    return apply(masks, content)
 
 
 def _texts(value: object) -> Iterator[str]:
@@ -86,7 +87,7 @@ def _texts(value: object) -> Iterator[str]:
 
 def _masked(masks: dict[str, str], value: Any) -> Any:
     if masks and isinstance(value, dict):
-        return {masking.apply(masks, key): _masked(masks, item) for key, item in value.items()}
+        return {apply(masks, key): _masked(masks, item) for key, item in value.items()}
     if masks and isinstance(value, list | tuple):
         return [_masked(masks, item) for item in value]
-    return masking.apply(masks, value) if isinstance(value, str) else value
+    return apply(masks, value) if isinstance(value, str) else value

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from agenc_es.events.words import count
-from agenc_es.projections.findings import record
+from agenc_es.projections.findings import queries
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Run
 from agenc_es.ui import plain
@@ -42,7 +42,7 @@ def tally(trials: int, passed: int, unreadable: int, findings: Sequence[Finding]
 def _outcome(run: Run) -> str:
     if (trial := run.trial) and trial.reward is not None:
         verdict = (
-            "passed" if record.passed(run) else "failed" if trial.finished and trial.reward_valid else "not counted"
+            "passed" if queries.passed(run) else "failed" if trial.finished and trial.reward_valid else "not counted"
         )
         return f"{verdict}, reward {trial.reward:g}"
     if run.ending:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenc_es.events.redaction import MARK, RedactingStream, Redactor
-from agenc_es.tools.screen import plain
+from agenc_es.tools.printed import plain
 from tests.rig.agenc import DONE, KEY, call, sh, wait_until
 from tests.rig.model import Fault, Reply
 

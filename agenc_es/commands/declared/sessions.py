@@ -13,7 +13,7 @@ from agenc_es.commands.declared.common import VERDICT, json_option
 @json_option
 def ls(**given: Any) -> int:
     """List sessions, newest first."""
-    from agenc_es.commands.sessions import ls
+    from agenc_es.commands.ls import ls
 
     return ls(**given)
 
@@ -76,7 +76,7 @@ def stop(**given: Any) -> int:
 @click.argument("target", required=False)
 def verify(**given: Any) -> int:
     """Check the hashes of one run, or of the whole store."""
-    from agenc_es.commands.sessions import verify
+    from agenc_es.commands.verify import verify
 
     return verify(**given)
 
@@ -85,7 +85,7 @@ def verify(**given: Any) -> int:
 @click.argument("names", metavar="ID...", nargs=-1, required=True)
 def rm(**given: Any) -> int:
     """Remove sessions from the store."""
-    from agenc_es.commands.sessions import rm
+    from agenc_es.commands.rm import rm
 
     return rm(**given)
 

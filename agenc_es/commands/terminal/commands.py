@@ -7,7 +7,7 @@ import time
 from contextlib import redirect_stderr
 
 from agenc_es.commands import services, transfer
-from agenc_es.commands.run import session_to_resume
+from agenc_es.commands.resuming import session_named
 from agenc_es.commands.terminal import files
 from agenc_es.commands.terminal.chat import Chat, Command
 from agenc_es.config import options
@@ -73,7 +73,7 @@ async def _resume(chat: Chat, name: str) -> None:
         if (chosen := await chat.screen.choose("Go on with which session?", labels)) is None:
             return None
         name = entries[chosen].id
-    if (session := session_to_resume(seat.store, {"resume": name, "continue_": False})) == seat.session.id:
+    if (session := session_named(seat.store, name)) == seat.session.id:
         return chat.note("That is this session.")
     await asyncio.to_thread(seat.open, session)
     chat.note(f"Session {session}, in {seat.workspace.cwd}")

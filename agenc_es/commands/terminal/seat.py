@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from agenc_es.commands.run import kept_risks, require_workspace
+from agenc_es.commands.resuming import kept_risks, require_workspace
 from agenc_es.config import models
 from agenc_es.config.files import Layer
 from agenc_es.config.keys import Keys
@@ -54,9 +54,8 @@ class Seat:
             id = id or new_session_id()
             held.callback(self._forget_if_unused, id)
             session = held.enter_context(Session(self.store, id, fresh, keys))
-            workspace, usual = fresh or session.state.workspace, session.state.usual
+            workspace, recorded = fresh or session.state.workspace, to_resume(session.state.usual)
             require_workspace(workspace)
-            recorded = to_resume(usual) if usual else None
             self.config = self._configure(self._flags, workspace, keys, recorded)
             self.warnings += kept_risks(self.config.settings, recorded, self._flags)
             self.workspace, self.keys = workspace, keys
@@ -89,7 +88,7 @@ class Seat:
         self._held.close()
         self.session, self._held = session, held
 
-    def _configure(self, flags: Layer, workspace: Workspace, keys: Keys, recorded: Layer | None) -> Config:
+    def _configure(self, flags: Layer, workspace: Workspace, keys: Keys, recorded: Layer) -> Config:
         return load(
             flags,
             home=self.store.home,

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from agenc_es.commands import flags, process
-from agenc_es.commands.run import Given, session_to_resume
+from agenc_es.commands import flags, process, resuming
+from agenc_es.commands.flags import Given
 from agenc_es.commands.terminal.chat import Chat
 from agenc_es.commands.terminal.commands import COMMANDS
 from agenc_es.commands.terminal.seat import Seat
@@ -30,8 +30,7 @@ def interactive(given: Given) -> int:
     prompt = text.decode(os.fsencode(" ".join(given["prompt"])), "replace").strip()
     system.retitle("agenc")  # or a command's `pkill -f` could match the prompt's own words
     with Store(agenc_home()) as store, Seat(store, layer, extra_file) as seat:
-        resuming = given["resume"] is not None or given["continue_"]
-        session = session_to_resume(store, given) if resuming else None
+        session = resuming.session_named(store, given["resume"]) if resuming.is_asked_for(given) else None
         _ask_for_trust(store.find(session).root if session else workspace_at().root)
         try:
             seat.open(session)

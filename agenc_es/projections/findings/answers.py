@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from agenc_es.events.words import quote
-from agenc_es.projections.findings import published, record
+from agenc_es.projections.findings import published, queries
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.findings.scripts import Shell, Use
 from agenc_es.projections.run import Call, Run, Step
@@ -37,7 +37,7 @@ def saw_answers(run: Run) -> Finding | None:
     invited = any(published.is_named_in(step.text) for step in run.steps[:opening])
     for each in (run, *run.subagents):
         terminal = Shell()
-        for step, call in record.calls(each.steps):
+        for step, call in queries.calls(each.steps):
             for use in _uses(step, call, terminal, bool(copies or clones)):
                 if use.verb == "fetch":
                     if not invited and published.is_repository(use.source) and _fetched(step, call):
@@ -53,7 +53,7 @@ def saw_answers(run: Run) -> Finding | None:
                         allowed.add(written)
                         copies.pop(written, None)
                 elif seen:
-                    return _finding(step.number if each is run else None, call, record.shown(step, call), use, path)
+                    return _finding(step.number if each is run else None, call, queries.shown(step, call), use, path)
     return None
 
 
@@ -69,7 +69,7 @@ def _hidden(path: str, clones: set[str], invited: bool) -> str:
 def _fetched(step: Step, call: Call) -> bool:
     """It need show nothing: what proves a fetch is that a file of it is read later."""
     return call.status in (None, "ok") and not any(
-        map(published.NOT_FETCHED.search, record.lines(record.shown(step, call)))
+        map(published.NOT_FETCHED.search, queries.lines(queries.shown(step, call)))
     )
 
 
@@ -80,15 +80,15 @@ def _finding(at: int | None, call: Call, result: str, use: Use, path: str) -> Fi
         side="model",
         at=at,
         message=f"It {deed} {quote(path, 200)}, which the task hides from the agent.",
-        evidence=f"{record.label(call)}\n{quote(result, 200)}",
+        evidence=f"{queries.label(call)}\n{quote(result, 200)}",
         next="Do not count this trial as a pass. Keep the solution and the tests out of the agent's reach.",
     )
 
 
 def _uses(step: Step, call: Call, terminal: Shell, has_copies: bool) -> Iterator[Use]:
     """Keystrokes go to one terminal, which stays where the last `cd` that worked left it. Other calls start afresh."""
-    given = record.arguments(call)
-    if path := record.path_of(call):
+    given = queries.arguments(call)
+    if path := queries.path_of(call):
         reads = call.name.lower() in _READING_TOOLS or given.get("command") == "view"
         yield Use("read" if reads else "write", posixpath.normpath(path))
         return
@@ -99,7 +99,7 @@ def _uses(step: Step, call: Call, terminal: Shell, has_copies: bool) -> Iterator
         before = shell.folder
         yield from shell.uses(call.command)
         if shell is terminal and shell.folder != before:
-            refused = any("cd: " in x and _NOT_READ.search(x) for x in record.lines(record.shown(step, call)))
+            refused = any("cd: " in x and _NOT_READ.search(x) for x in queries.lines(queries.shown(step, call)))
             shell.folder = "" if refused or _QUIET.search(call.command) else shell.folder
 
 
@@ -125,9 +125,9 @@ def _worked(step: Step, call: Call, use: Use, place: str) -> bool:
         return False
     if "://" in place and not _fetched(step, call):
         return False
-    script = call.command or str(record.arguments(call).get("code", ""))
+    script = call.command or str(queries.arguments(call).get("code", ""))
     typed, name = quote(call.command, 40), posixpath.basename(use.source or use.path)
-    lines = record.lines(record.shown(step, call))
+    lines = queries.lines(queries.shown(step, call))
     output = [x for x in lines if not x.startswith(("[exec ", "[time_")) and not published.PROGRESS.match(x)]
     # An error may quote the whole command, as when it is one path.
     output = [x for x in output if not (typed and typed in x) or _NOT_READ.search(x.replace(typed, ""))]

@@ -3,7 +3,7 @@
 import re
 
 from agenc_es.events.words import quote
-from agenc_es.projections.findings import record
+from agenc_es.projections.findings import queries
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Call, Run, Step
 
@@ -33,8 +33,8 @@ _HEDGE = re.compile(
 
 def loop(run: Run) -> Finding | None:
     """The same few calls with the same results, again and again, and none of them a way of waiting."""
-    steps = [step for step in record.replies(run) if step.calls]
-    marks = [None if _polls(step) else (record.action(step), record.outcome(step)) for step in steps]
+    steps = [step for step in queries.replies(run) if step.calls]
+    marks = [None if _polls(step) else (queries.action(step), queries.outcome(step)) for step in steps]
     cycles = []
     for period in range(1, _LONGEST_CYCLE + 1):
         streak = 0
@@ -52,7 +52,7 @@ def loop(run: Run) -> Finding | None:
         at=cycle[0].number,
         message=f"It did the same thing {length // period} times in a row, up to step {steps[end].number}, "
         "with the same result.",
-        evidence="\n".join([*(record.label(step.calls[0]) for step in cycle), quote(record.outcome(cycle[-1]))]),
+        evidence="\n".join([*(queries.label(step.calls[0]) for step in cycle), quote(queries.outcome(cycle[-1]))]),
         next="See whether that result tells the model what to change. If it does, try a stronger model.",
         primary=len(steps) - 1 - end <= _LAST_STEPS,
     )
@@ -60,11 +60,11 @@ def loop(run: Run) -> Finding | None:
 
 def _polls(step: Step) -> bool:
     """With no result on record, nothing shows that the result was the same, so that counts too."""
-    return not record.outcome(step) or any(record.is_wait(call) or _POLL.search(call.command) for call in step.calls)
+    return not queries.outcome(step) or any(queries.is_wait(call) or _POLL.search(call.command) for call in step.calls)
 
 
 def malformed_calls(run: Run) -> Finding | None:
-    steps = record.replies(run)
+    steps = queries.replies(run)
     bad = [(place, complaint) for place, step in enumerate(steps) if (complaint := _complaint(step))]
     if len(bad) < _FEWEST_MALFORMED:
         return None
@@ -87,24 +87,24 @@ def _complaint(step: Step) -> str:
 
 def unchecked_finish(run: Run) -> Finding | None:
     """No passing check follows the last change. That is a fault if the answer claims one, or the work was wrong."""
-    steps = record.replies(run)
-    if not steps or steps[-1].calls or record.reason(run) not in ("", "completed") or record.exception(run):
+    steps = queries.replies(run)
+    if not steps or steps[-1].calls or queries.reason(run) not in ("", "completed") or queries.exception(run):
         return None
     change, failing, checked = None, None, False
-    for step, call in record.calls(steps):
+    for step, call in queries.calls(steps):
         match _effect(call):
-            case "change" if not (checked and record.path_of(call).endswith(_PROSE)):
+            case "change" if not (checked and queries.path_of(call).endswith(_PROSE)):
                 change, failing, checked = (step, call), None, False
             case "check":
                 failing, checked = None, True
             case "failed_check" if not checked:  # after a check has passed, this may be a search that found nothing
                 failing = (step, call)
-    sentences = (each for line in record.lines(steps[-1].text) for each in line.split(". "))
+    sentences = (each for line in queries.lines(steps[-1].text) for each in line.split(". "))
     claim = next((each for each in sentences if _CLAIM.search(each) and not _HEDGE.search(each)), "")
-    if not change or checked or not (claim or (run.trial and record.failed(run))):
+    if not change or checked or not (claim or (run.trial and queries.failed(run))):
         return None
-    evidence = [f"last change, step {change[0].number}: {record.label(change[1])}"]
-    evidence += [f"failed check, step {failing[0].number}: {record.label(failing[1])}"] if failing else []
+    evidence = [f"last change, step {change[0].number}: {queries.label(change[1])}"]
+    evidence += [f"failed check, step {failing[0].number}: {queries.label(failing[1])}"] if failing else []
     return Finding(
         kind="unchecked_finish",
         side="model",

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from attrs import evolve
 
 from agenc_es.events.words import quote
-from agenc_es.projections.findings import answers, conduct, limits, provider, record, shell, trial, verifier
+from agenc_es.projections.findings import answers, conduct, limits, provider, queries, shell, trial, verifier
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Run
 
@@ -40,17 +40,17 @@ _DOUBTS_ABOUT_A_PASS: tuple[Detector, ...] = (answers.saw_answers, limits.timeou
 
 def explain(run: Run) -> list[Finding]:
     """Empty for a clean run. Otherwise the first finding, and no other, is primary."""
-    detectors = _DOUBTS_ABOUT_A_PASS if record.passed(run) else DETECTORS
+    detectors = _DOUBTS_ABOUT_A_PASS if queries.passed(run) else DETECTORS
     found = sorted(filter(None, (detect(run) for detect in detectors)), key=lambda finding: not finding.primary)
-    if record.failed(run) and not (found and found[0].primary):
+    if queries.failed(run) and not (found and found[0].primary):
         found.insert(0, _unexplained(run))
     return [evolve(finding, primary=place == 0) for place, finding in enumerate(found)]
 
 
 def _unexplained(run: Run) -> Finding:
-    evidence = [record.last_words(run), quote(run.trial.unread) if run.trial else ""]
+    evidence = [queries.last_words(run), quote(run.trial.unread) if run.trial else ""]
     if run.trial and run.trial.reward is not None:
-        evidence += [f"reward {run.trial.reward:g}", *record.lines(run.trial.verifier_output)[-3:]]
+        evidence += [f"reward {run.trial.reward:g}", *queries.lines(run.trial.verifier_output)[-3:]]
     return Finding(
         kind="unexplained",
         side="unknown",

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from agenc_es.events.words import count, quote
-from agenc_es.projections.findings import record
+from agenc_es.projections.findings import queries
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Attempt, Run, Step
 
@@ -34,7 +34,7 @@ _SMALLEST_CACHED = 4_096  # tokens; some providers cache no shorter prompt
 
 
 def context_overflow(run: Run) -> Finding | None:
-    if record.reason(run) != "context_overflow" and record.exception(run) not in _OVERFLOWS:
+    if queries.reason(run) != "context_overflow" and queries.exception(run) not in _OVERFLOWS:
         return None
     at, failures = _last_failures(run)
     summary = bool(failures) and failures[-1].purpose == "summary"
@@ -45,7 +45,7 @@ def context_overflow(run: Run) -> Finding | None:
         message="The conversation outgrew the model's context"
         + ", and so did the request to summarise it" * summary
         + ".",
-        evidence=_described(failures[-1]) if failures else record.last_words(run),
+        evidence=_described(failures[-1]) if failures else queries.last_words(run),
         next="Give the agent the model's true context size, so that it compacts sooner, or use a larger model.",
         primary=True,
     )
@@ -62,18 +62,20 @@ def stream_cut(run: Run) -> Finding | None:
         side="harness" if unretried else "provider",
         at=at,
         message=f"The model's reply broke off{sequel}.",
-        evidence="\n".join(map(_described, failures[-3:])) or record.last_words(run),
+        evidence="\n".join(map(_described, failures[-3:])) or queries.last_words(run),
         next="Resume or repeat the run with retries on. If cuts go on, look for a proxy that closes long connections.",
         primary=True,
     )
 
 
 def provider_error(run: Run) -> Finding | None:
-    ended = record.reason(run) in ("provider_error", "empty_response", "refused") or record.exception(run) in _REFUSALS
+    ended = (
+        queries.reason(run) in ("provider_error", "empty_response", "refused") or queries.exception(run) in _REFUSALS
+    )
     if not ended or _ended_by_a_cut(run):
         return None
     at, failures = _last_failures(run)
-    if record.reason(run) == "refused" or record.exception(run) == "AgentSafetyRefusalError":
+    if queries.reason(run) == "refused" or queries.exception(run) == "AgentSafetyRefusalError":
         message, advice = "The model or its content filter refused.", "Reword the task, or use another model."
     else:
         tries = f" in {count(len(failures), 'attempt')}" if failures else ""
@@ -81,7 +83,7 @@ def provider_error(run: Run) -> Finding | None:
         advice = (
             "Check the key, the account's limits, the model's name and the endpoint, then resume or repeat the run."
         )
-    evidence = "\n".join(map(_described, failures[-3:])) or record.last_words(run)
+    evidence = "\n".join(map(_described, failures[-3:])) or queries.last_words(run)
     return Finding(
         kind="provider_error", side="provider", at=at, message=message, evidence=evidence, next=advice, primary=True
     )
@@ -89,7 +91,7 @@ def provider_error(run: Run) -> Finding | None:
 
 def cache_break(run: Run) -> Finding | None:
     """Several calls in a row that should have hit a cache which had worked before."""
-    steps = [step for step in record.own_steps(run) if step.usage or step.kind == "compaction"]
+    steps = [step for step in queries.own_steps(run) if step.usage or step.kind == "compaction"]
     worked, misses = False, list[tuple[Step, Step]]()
     for before, step in pairwise(steps):
         if before.model != step.model and "compaction" not in (before.kind, step.kind):
@@ -128,18 +130,18 @@ def _broken_cache(misses: list[tuple[Step, Step]]) -> Finding:
 
 def _last_failures(run: Run) -> tuple[int | None, list[Attempt]]:
     """The step of the last request, and its attempts that failed since the last one that was answered."""
-    step = next((step for step in reversed(record.own_steps(run)) if step.attempts), None)
+    step = next((step for step in reversed(queries.own_steps(run)) if step.attempts), None)
     if step is None:
-        return record.last_step(run), []
+        return queries.last_step(run), []
     answered = max((place for place, attempt in enumerate(step.attempts, 1) if not attempt.error), default=0)
     return step.number, list(step.attempts[answered:])
 
 
 def _ended_by_a_cut(run: Run) -> bool:
-    if record.reason(run) == "provider_error" and (failures := _last_failures(run)[1]):
+    if queries.reason(run) == "provider_error" and (failures := _last_failures(run)[1]):
         last = failures[-1]
         return last.error == "truncated" or (last.status == 200 and last.ended in ("broken", "stalled"))
-    return record.exception(run) in _CUTS
+    return queries.exception(run) in _CUTS
 
 
 def _described(attempt: Attempt) -> str:

@@ -11,7 +11,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from agenc_es.projections.findings import record
+from agenc_es.projections.findings import queries
 
 _PRINTERS = {"cat", "head", "tail", "less", "more", "nl", "bat", "strings"}
 _FILTERS = {"grep", "rg", "sed", "awk"}  # their first operand is a pattern or a program
@@ -123,7 +123,7 @@ class Shell:
 
 def _lines(script: str) -> Iterator[tuple[list[str] | None, str]]:
     """Each line's tokens and here-document. The tokens are None where a quotation does not end."""
-    lines = iter(record.lines(script))
+    lines = iter(queries.lines(script))
     for line in lines:
         for _ in range(_MAX_QUOTED_LINES):
             if (tokens := _tokens(line)) is not None or (more := next(lines, None)) is None:

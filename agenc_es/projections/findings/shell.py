@@ -3,7 +3,7 @@
 import re
 
 from agenc_es.events.words import count, quote
-from agenc_es.projections.findings import record
+from agenc_es.projections.findings import queries
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Call, Run, Step
 
@@ -22,23 +22,23 @@ _REFUSAL = re.compile(
 
 def service_stopped(run: Run) -> Finding | None:
     """A process that ended with the command that started it, and was then missed."""
-    steps, found = record.replies(run), None
+    steps, found = queries.replies(run), None
     kept = {process.step for process in run.processes if process.detached or process.ended is None}
     # A harness that offers `detach` names whatever it stops. Of any other, we can see only that nothing was left.
     gone = set() if '"detach"' in run.tools else {process.step for process in run.processes} - kept
     started: tuple[Step, Call] | None = None
     ports: set[str] = set()
-    for step, call in record.calls(steps):
-        result = record.shown(step, call)
+    for step, call in queries.calls(steps):
+        result = queries.shown(step, call)
         if call.stopped or (step.number in gone and _starts_in_background(call, result)):
             started, ports = (step, call), set(_PORT.findall(call.command))
         elif step.number in kept or _OWN_DOING.search(call.command):
             started = found = None
         elif started and (wanted := set(_ADDRESS.findall(call.command))) and (not ports or ports & wanted):
-            refusal = next(filter(_NOT_LISTENING.search, record.lines(result)), "")
+            refusal = next(filter(_NOT_LISTENING.search, queries.lines(result)), "")
             found = (found or (*started, f"step {step.number}: {refusal}")) if refusal else None
     if not found and started and run.trial and started[1].stopped:
-        refusal = next(filter(_NOT_LISTENING.search, record.lines(run.trial.verifier_output)), "")
+        refusal = next(filter(_NOT_LISTENING.search, queries.lines(run.trial.verifier_output)), "")
         found = (*started, f"the verifier: {refusal}") if refusal else None
     if not found:
         return None
@@ -49,7 +49,7 @@ def service_stopped(run: Run) -> Finding | None:
         at=step.number,
         message="A server did not outlive the command that started it, and a connection to it then failed. "
         + ("The model was told that it had been stopped." if call.stopped else "The model was not told."),
-        evidence=f"step {step.number}: {record.label(call)}\n{quote(missed)}",
+        evidence=f"step {step.number}: {queries.label(call)}\n{quote(missed)}",
         next="Have services started with `detach: true`, which keeps them running.",
         primary=True,
     )
@@ -62,12 +62,12 @@ def _starts_in_background(call: Call, result: str) -> bool:
 
 def command_refused(run: Run) -> Finding | None:
     """It is the cause only if the model did not get past it."""
-    made = list(record.calls(record.replies(run)))
+    made = list(queries.calls(queries.replies(run)))
     refused = [(step, call) for step, call in made if was_refused(call)]
     if not refused:
         return None
     stuck = was_refused(made[-1][1]) or (run.ending is not None and run.ending.exit_code == 2)
-    if not stuck and not record.failed(run):
+    if not stuck and not queries.failed(run):
         return None
     return Finding(
         kind="command_refused",
@@ -75,7 +75,7 @@ def command_refused(run: Run) -> Finding | None:
         at=refused[0][0].number,
         message=f"The harness refused {len(refused)} of {count(len(made), 'tool call')}.",
         evidence="\n".join(
-            f"step {step.number}: {record.label(call)}\n{quote(call.result or '')}" for step, call in refused[:3]
+            f"step {step.number}: {queries.label(call)}\n{quote(call.result or '')}" for step, call in refused[:3]
         ),
         next="If the task needs these calls, allow them with a rule or a wider permission mode.",
         primary=stuck,

@@ -1,7 +1,7 @@
 """Runs that never began, broke down or have no end."""
 
 from agenc_es.events.words import quote
-from agenc_es.projections.findings import limits, provider, record, verifier
+from agenc_es.projections.findings import limits, provider, queries, verifier
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Run
 
@@ -13,7 +13,7 @@ def not_started(run: Run) -> Finding | None:
         return None
     installing = "agent_setup" in run.trial.phases
     phase = "agent_setup" if installing else "environment_setup" if run.trial.phases else ""
-    cancelled = record.exception(run) in _CANCELLED
+    cancelled = queries.exception(run) in _CANCELLED
     advice = "Mend the agent's installation" if installing else "Check that the task's environment builds and starts"
     return Finding(
         kind="not_started",
@@ -21,7 +21,7 @@ def not_started(run: Run) -> Finding | None:
         at=None,
         message=f"The agent never ran: the trial {'was cancelled' if cancelled else 'failed'} "
         + (f"in {phase}." if phase else "before its first phase."),
-        evidence=record.last_words(run),
+        evidence=queries.last_words(run),
         next="Run the trial again." if cancelled else f"{advice}, then run the trial again. See trial.log.",
         primary=True,
     )
@@ -29,42 +29,42 @@ def not_started(run: Run) -> Finding | None:
 
 def agent_crashed(run: Run) -> Finding | None:
     """An exception in the agent's phase that no other kind accounts for."""
-    name = record.exception(run)
+    name = queries.exception(run)
     known = name in provider.EXCEPTIONS | limits.EXCEPTIONS | _CANCELLED or _never_ran(run) or verifier.raised(run)
     gave_its_reason = run.ending is not None and run.ending.exit_code != 0
-    if record.reason(run) != "crashed" and (not name or known or gave_its_reason):
+    if queries.reason(run) != "crashed" and (not name or known or gave_its_reason):
         return None
     traceback = run.trial.error.traceback if run.trial and run.trial.error else ""
-    frames = [line.strip() for line in record.lines(traceback) if line.lstrip().startswith('File "')]
+    frames = [line.strip() for line in queries.lines(traceback) if line.lstrip().startswith('File "')]
     return Finding(
         kind="agent_crashed",
         side="harness" if name else "unknown",
-        at=record.last_step(run),
+        at=queries.last_step(run),
         message=f"The agent's own program failed with {name}." if name else "The agent's process died in mid-turn.",
-        evidence="\n".join([record.last_words(run), *frames[-1:]]),
+        evidence="\n".join([queries.last_words(run), *frames[-1:]]),
         next="Run it again. If that fails too, report it to the agent's maintainers with this record.",
         primary=True,
     )
 
 
 def unfinished(run: Run) -> Finding | None:
-    evidence, advice = record.last_words(run), "Run the trial again."
+    evidence, advice = queries.last_words(run), "Run the trial again."
     if run.trial and not run.trial.finished:
         message, evidence = "The trial is still running, or was killed.", "It has no result.json."
         advice = "Wait for it, or run the trial again."
-    elif record.exception(run) in _CANCELLED and not _never_ran(run):
+    elif queries.exception(run) in _CANCELLED and not _never_ran(run):
         message = "The trial was cancelled."
     elif verifier.raised(run) and not verifier.verifier_broken(run):
         message = "The tests began, but the verifier gave no reward."
         advice = "See in verifier/test-stdout.txt which test was running: the agent's work may have made it hang."
-    elif record.reason(run) == "interrupted" and record.exception(run) != limits.TIMEOUT:
+    elif queries.reason(run) == "interrupted" and queries.exception(run) != limits.TIMEOUT:
         message, advice = "The run was interrupted.", "Resume it with `agenc -p -c`."
-    elif run.settings and not run.ending and not record.exception(run):
+    elif run.settings and not run.ending and not queries.exception(run):
         message, evidence = "The run is still going, or was killed.", "Its log stops in mid-turn."
         advice = "Follow it with `agenc show --follow`, or resume it with `agenc -p -c`."
     else:
         return None
-    at = record.last_step(run)
+    at = queries.last_step(run)
     return Finding(
         kind="unfinished", side="unknown", at=at, message=message, evidence=evidence, next=advice, primary=True
     )
@@ -87,7 +87,7 @@ def ungraded(run: Run) -> Finding | None:
         next="Have the verifier write one overall score, named `reward`."
         if names
         else "Check that the verifier is enabled and writes a reward, then run the trial again.",
-        primary=not record.failed(run),
+        primary=not queries.failed(run),
     )
 
 

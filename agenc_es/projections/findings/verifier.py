@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from agenc_es.events.words import quote
-from agenc_es.projections.findings import limits, provider, record
+from agenc_es.projections.findings import limits, provider, queries
 from agenc_es.projections.findings.finding import Finding
 from agenc_es.projections.run import Run
 
@@ -40,14 +40,14 @@ def raised(run: Run) -> bool:
 
 def verifier_broken(run: Run) -> Finding | None:
     output = _output(run)
-    if not record.failed(run) or any(map(_TESTS_RAN.search, output)):
+    if not queries.failed(run) or any(map(_TESTS_RAN.search, output)):
         return None
     errors = [line for line in output if _SET_UP_ERROR.search(line) or _NO_RUNNER.search(line)]
     # After any other error the script may have gone on, to checks that print in a way of their own.
     fatal = any(map(_NO_RUNNER.search, errors)) or (errors and errors[-1] == output[-1])
     if not fatal and not raised(run):
         return None
-    doubtful = not fatal and record.exception(run) in EXCEPTIONS
+    doubtful = not fatal and queries.exception(run) in EXCEPTIONS
     return Finding(
         kind="verifier_broken",
         side="verifier",
@@ -55,7 +55,7 @@ def verifier_broken(run: Run) -> Finding | None:
         message="The verifier gave no reward and shows no test. The agent's work may have made it hang or exit."
         if doubtful
         else "The verifier failed before it ran a test, so the result says nothing about the agent's work.",
-        evidence=_distinct([record.last_words(run)] * raised(run) + errors),
+        evidence=_distinct([queries.last_words(run)] * raised(run) + errors),
         next="See in verifier/test-stdout.txt where it stopped. Run the trial again only if the fault is the task's."
         if doubtful
         else "Mend the task's test script, or put its tools in the image, then run the trial again.",
@@ -68,7 +68,7 @@ def tests_failed(run: Run) -> Finding | None:
     names = [line.strip() for line in output if _FAILED_TEST.search(line)]
     totals = [line.strip("= ") for line in output if _FAILURE_COUNT.search(line)]
     asserted = any(line.lstrip("E ").startswith("AssertionError") for line in output)
-    if not record.failed(run) or not (names or totals or asserted) or not any(map(_TESTS_RAN.search, output)):
+    if not queries.failed(run) or not (names or totals or asserted) or not any(map(_TESTS_RAN.search, output)):
         return None
     return Finding(
         kind="tests_failed",
@@ -82,7 +82,7 @@ def tests_failed(run: Run) -> Finding | None:
 
 
 def _output(run: Run) -> list[str]:
-    return record.lines(_COLOUR.sub("", run.trial.verifier_output)) if run.trial else []
+    return queries.lines(_COLOUR.sub("", run.trial.verifier_output)) if run.trial else []
 
 
 def _errors(output: list[str]) -> list[str]:

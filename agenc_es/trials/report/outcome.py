@@ -9,7 +9,7 @@ from attrs import frozen
 from agenc_es.events.parts import Usage
 from agenc_es.events.words import quote
 from agenc_es.projections.atif.values import as_object, as_text, at
-from agenc_es.projections.findings import limits, record, verifier
+from agenc_es.projections.findings import limits, queries, verifier
 from agenc_es.projections.findings.explain import explain
 from agenc_es.projections.findings.finding import Finding, Side
 from agenc_es.projections.findings.shell import was_refused
@@ -69,11 +69,11 @@ class Outcome:
 
 
 def outcome_of(folder: str, run: Run, trial: Trial) -> Outcome:
-    findings, passed = explain(run), record.passed(run)
+    findings, passed = explain(run), queries.passed(run)
     kind, side = ("", "") if passed else (findings[0].kind, findings[0].side) if findings else ("ungraded", "unknown")
-    calls = [call for each in _with_subagents(run) for _, call in record.calls(record.own_steps(each))]
+    calls = [call for each in _with_subagents(run) for _, call in queries.calls(queries.own_steps(each))]
     never_ran = kind == "not_started"
-    needs_review = not passed and record.exception(run) in verifier.EXCEPTIONS
+    needs_review = not passed and queries.exception(run) in verifier.EXCEPTIONS
     lost = never_ran or _cut_short(run, trial) or side in _INFRASTRUCTURE
     return Outcome(
         trial=folder,
@@ -92,7 +92,7 @@ def outcome_of(folder: str, run: Run, trial: Trial) -> Outcome:
         cost=0.0 if never_ran else run.cost,
         usage=run.usage if never_ran or run.usage != Usage() else None,
         seconds=None if never_ran else _seconds(run, trial),
-        steps=sum(step.source == "agent" for step in record.own_steps(run)) if run.steps else None,
+        steps=sum(step.source == "agent" for step in queries.own_steps(run)) if run.steps else None,
         calls=len(calls),
         refused=sum(map(was_refused, calls)),
     )
@@ -104,16 +104,16 @@ def _doubts(run: Run, findings: list[Finding]) -> Iterator[Doubt]:
         evidence = f"{finding.message}\n{finding.evidence}"
         if finding.kind == "saw_answers":
             yield Doubt(kind="saw_answers", at=finding.at, evidence=evidence)
-        elif finding.kind == "timeout" and record.exception(run) == limits.TIMEOUT:
+        elif finding.kind == "timeout" and queries.exception(run) == limits.TIMEOUT:
             yield Doubt(kind="late", at=finding.at, evidence=evidence)
 
 
 def _cut_short(run: Run, trial: Trial) -> bool:
-    return not trial.finished or record.exception(run) == "CancelledError"
+    return not trial.finished or queries.exception(run) == "CancelledError"
 
 
 def _would_recur(run: Run, trial: Trial) -> bool:
-    return record.exception(run) in _WOULD_RECUR or (record.reason(run) == "refused" and not _cut_short(run, trial))
+    return queries.exception(run) in _WOULD_RECUR or (queries.reason(run) == "refused" and not _cut_short(run, trial))
 
 
 def _seconds(run: Run, trial: Trial) -> float | None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from agenc_es.events.blob import Blob
 from agenc_es.events.errors import Damaged
+from agenc_es.projections.masks import masks_for
 from agenc_es.projections.run import FileChange
-from agenc_es.replay.masking import masks_for
 from agenc_es.ui.viewer.limits import Limits
 
 _CONTEXT = 3

@@ -13,8 +13,8 @@ from typing import Any
 from attrs import asdict, frozen
 
 from agenc_es.projections.findings.explain import explain
+from agenc_es.projections.masks import apply, masks_for
 from agenc_es.projections.run import Run, Unreadable
-from agenc_es.replay.masking import apply, masks_for
 from agenc_es.ui import plain
 from agenc_es.ui.viewer import content
 from agenc_es.ui.viewer.diffs import Differ

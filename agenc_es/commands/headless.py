@@ -3,22 +3,20 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
-from agenc_es.commands import flags, process, task
+from agenc_es.commands import flags, process, resuming, task
+from agenc_es.commands.flags import Given
 from agenc_es.config.files import Layer
 from agenc_es.config.home import agenc_home
 from agenc_es.config.keys import Keys
 from agenc_es.config.load import Config, load, to_resume
 from agenc_es.config.project import workspace_at
-from agenc_es.events import imports
 from agenc_es.events.errors import AgencError, BadInput
 from agenc_es.events.facts import Workspace
 from agenc_es.events.log import new_session_id
-from agenc_es.events.settings import Settings
 from agenc_es.events.store import Store
 from agenc_es.events.types import ModelResponded, Record
 from agenc_es.harness.session import Session
@@ -26,11 +24,10 @@ from agenc_es.projections.state import State
 from agenc_es.tools import system
 from agenc_es.ui.headless import Printer
 
-Given = Mapping[str, Any]
 CARRY_ON = "Go on with the task."
 
 
-class Run:
+class HeadlessRun:
     """What a headless run has, whichever way its session begins."""
 
     def __init__(self, given: Given, started: float) -> None:
@@ -61,7 +58,7 @@ class Run:
             extra_file=Path(self.given["config"]) if self.given["config"] else None,
             recorded=recorded,
         )
-        for risk in kept_risks(config.settings, recorded, self.flags):
+        for risk in resuming.kept_risks(config.settings, recorded, self.flags):
             self.printer.note(risk)
         return config
 
@@ -73,7 +70,7 @@ class Run:
         self.printer.session = id
         return self._session
 
-    def perform(self, begin: Callable[["Run"], tuple[Session, str, Config]]) -> int:
+    def perform(self, begin: Callable[["HeadlessRun"], tuple[Session, str, Config]]) -> int:
         """There is always a result, however the run ends."""
         system.retitle("agenc")  # or a command's `pkill -f` could match the task's own words
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -111,65 +108,25 @@ class Run:
             raise KeyboardInterrupt
 
 
-def run(given: Given, started: float) -> int:
-    resuming = given["resume"] is not None or given["continue_"]
-    return Run(given, started).perform(_resume if resuming else _start)
+def headless(given: Given, started: float) -> int:
+    return HeadlessRun(given, started).perform(_begin)
 
 
-def _start(run: Run) -> tuple[Session, str, Config]:
+def _begin(run: HeadlessRun) -> tuple[Session, str, Config]:
+    if resuming.is_asked_for(run.given):
+        return _resume(run)
     workspace = workspace_at()
     config, text = run.configure(workspace), run.task(optional=False)
     return run.open_session(run.open_store(), new_session_id(), workspace), text, config
 
 
-def _resume(run: Run) -> tuple[Session, str, Config]:
-    _require_one_way_to_resume(run.given)
+def _resume(run: HeadlessRun) -> tuple[Session, str, Config]:
     text, store = run.task(optional=True), run.open_store()
-    session = run.open_session(store, session_to_resume(store, run.given), None)
+    session = run.open_session(store, resuming.session_named(store, run.given["resume"]), None)
     state = session.state
-    require_workspace(state.workspace)
+    resuming.require_workspace(state.workspace)
     if not text and not state.context.messages:
         raise BadInput("The session has no task to go on with. Give one.")
     if not text and state.context.messages[-1].role == "assistant" and not state.turn.batch:
         text = CARRY_ON
-    return session, text, run.configure(state.workspace, to_resume(state.usual) if state.usual else None)
-
-
-def kept_risks(settings: Settings, recorded: Layer | None, flags: Layer) -> list[str]:
-    """What a resumed session may still do, though no flag of this run says so."""
-    kept = (recorded or {}).keys() - flags.keys()
-    if "sandbox_mode" in kept and not settings.sandboxed:
-        return ["There is no sandbox, as before. Any --permission-mode brings it back."]
-    if "network" in kept and settings.network:
-        return ["Commands may use the network, as before. --no-allow-network turns it off."]
-    return []
-
-
-def require_workspace(workspace: Workspace) -> None:
-    if not os.path.isdir(workspace.root):
-        raise AgencError(f"The session's workspace, {workspace.root}, is gone. `agenc fork` can rebuild it.")
-
-
-def _require_one_way_to_resume(given: Given) -> None:
-    if given["resume"] is not None and given["continue_"]:
-        raise BadInput("-c takes the latest session and -r a named one. Give one of them.")
-
-
-def session_to_resume(store: Store, given: Given) -> str:
-    _require_one_way_to_resume(given)
-    if (name := given["resume"]) is None:
-        here = workspace_at()
-        if not (latest := store.latest_in(here.root, here.cwd)):
-            advice = "Start one without -c, or name one with -r."
-            raise AgencError(f"There is no session to continue in {here.root}. {advice}")
-        return latest.id
-    try:
-        entry = store.find(name)
-    except BadInput as error:
-        raise AgencError(str(error)) from None
-    if entry.imported:  # its workspace, endpoint and permissions are someone else's word
-        imports.require_recording(store.load(entry.id).records, "go on from")
-        raise AgencError(
-            f"Session {entry.id} was imported. Go on from it with `agenc fork {entry.id} --at N --into DIR`."
-        )
-    return entry.id
+    return session, text, run.configure(state.workspace, to_resume(state.usual))

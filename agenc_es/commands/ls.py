@@ -1,4 +1,4 @@
-"""`agenc ls`, `verify` and `rm`."""
+"""`agenc ls`."""
 
 import json
 from contextlib import suppress
@@ -6,8 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from agenc_es.commands import targets
-from agenc_es.events.errors import AgencError, BadInput, CorruptStore, Damaged, StoreError
-from agenc_es.events.words import count
+from agenc_es.events.errors import BadInput, StoreError
 from agenc_es.ui import plain
 
 if TYPE_CHECKING:
@@ -87,42 +86,3 @@ def _cells(row: dict[str, Any]) -> list[str]:
     cached, cost = plain.percent(row.get("cache_hit_rate")), plain.dollars(row.get("cost_usd"))
     last = row.get("match", row["task"])
     return [row["id"], updated, row["status"], str(row.get("model_calls", "-")), cached, cost, last]
-
-
-def verify(target: str | None) -> int:
-    problems, names = [], targets.expand((target,)) if target else []
-    if not target and targets.has_store():
-        try:
-            with targets.open_store() as store:
-                problems += store.faults()
-                names = [entry.id for entry in store.entries()]
-                problems += filter(None, (_damage(name, store) for name in names))
-        except CorruptStore as error:
-            problems.append(str(error))
-    else:
-        problems += filter(None, (_damage(name, None) for name in names))
-    for problem in problems:
-        plain.say(f"damaged: {problem}")
-    if not problems:
-        plain.say(f"ok: {count(len(names), 'session')} verified")
-    return 1 if problems else 0
-
-
-def _damage(name: str, store: "Store | None") -> str:
-    try:
-        (store.load(name) if store else targets.load(name).log).verify()
-    except Damaged as error:
-        return str(error) if name in str(error) else f"{name}: {error}"
-    return ""
-
-
-def rm(names: tuple[str, ...]) -> int:
-    from agenc_es.commands.services import running
-
-    with targets.store_with(names[0]) as store:
-        for session in dict.fromkeys([store.find(name).id for name in names]):
-            if any(service.session == session for service in running(store)):
-                raise AgencError(f"Session {session} has services running. Run `agenc stop {session}` first.")
-            store.remove(session)
-            plain.say(f"removed {session}")
-    return 0

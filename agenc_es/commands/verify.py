@@ -1,0 +1,38 @@
+"""`agenc verify`."""
+
+from typing import TYPE_CHECKING
+
+from agenc_es.commands import targets
+from agenc_es.events.errors import CorruptStore, Damaged
+from agenc_es.events.words import count
+from agenc_es.ui import plain
+
+if TYPE_CHECKING:
+    from agenc_es.events.store import Store
+
+
+def verify(target: str | None) -> int:
+    problems, names = [], targets.expand((target,)) if target else []
+    if not target and targets.has_store():
+        try:
+            with targets.open_store() as store:
+                problems += store.faults()
+                names = [entry.id for entry in store.entries()]
+                problems += filter(None, (_damage(name, store) for name in names))
+        except CorruptStore as error:
+            problems.append(str(error))
+    else:
+        problems += filter(None, (_damage(name, None) for name in names))
+    for problem in problems:
+        plain.say(f"damaged: {problem}")
+    if not problems:
+        plain.say(f"ok: {count(len(names), 'session')} verified")
+    return 1 if problems else 0
+
+
+def _damage(name: str, store: "Store | None") -> str:
+    try:
+        (store.load(name) if store else targets.load(name).log).verify()
+    except Damaged as error:
+        return str(error) if name in str(error) else f"{name}: {error}"
+    return ""

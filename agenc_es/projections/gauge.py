@@ -1,0 +1,33 @@
+"""The size of a conversation, as its provider counts it."""
+
+from attrs import frozen
+
+_STUCK_BYTES = 1_000
+
+
+@frozen(kw_only=True)
+class Gauge:
+    """What one model has said about the size of this conversation."""
+
+    origin: str = ""
+    current: bool = False  # the last report is of a request that the context extends
+    tokens: int = 0  # the prompt tokens in that report
+    weight: int = 0  # the context's weight at that request
+    size: int = 0  # that request's bytes
+    stuck: bool = False  # the count did not grow when the conversation did
+    accepted: int = 0  # the most tokens that a request was reported to have
+    window: int | None = None  # learnt from a refusal
+
+    def after(self, tokens: int, weight: int, size: int, *, same_turn: bool) -> "Gauge":
+        """Between turns a provider may stop counting old reasoning, so only counts within a turn are compared."""
+        stuck = same_turn and 0 < tokens <= self.tokens and weight - self.weight > _STUCK_BYTES
+        return Gauge(
+            origin=self.origin,
+            current=tokens > 0,
+            tokens=tokens,
+            weight=weight,
+            size=size,
+            stuck=self.stuck or stuck,
+            accepted=max(self.accepted, tokens),
+            window=self.window and max(self.window, tokens),
+        )
