@@ -1,32 +1,14 @@
 """Print each figure beside its target. The replies are scripted, and the jobs and workspaces are generated."""
 
 import argparse
-import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
-from pathlib import Path
-from statistics import median
 
 from agenc_es.events.log import Log
-from agenc_es.events.redaction import Redactor
 from agenc_es.events.store import Store
-from agenc_es.tools.capture import Capture
-from benchmarks.measure import blind_model, command, kilobytes, libraries_of, python, step, timed, turn
-from tests.rig import trials
-from tests.rig.agenc import BYPASS, DONE, Agenc, sh
-
-Row = tuple[str, str, bool]  # what, the figures, whether the target is met
-
-
-@contextmanager
-def rig() -> Iterator[Agenc]:
-    with tempfile.TemporaryDirectory() as folder:
-        agenc = Agenc(Path(folder))
-        agenc.replays = False
-        yield agenc
-        agenc.close()
+from benchmarks.growth import growth
+from benchmarks.measure import Row, blind_model, command, libraries_of, python, rig, step, turn
+from tests.rig.agenc import BYPASS, DONE, sh
 
 
 def replay() -> Iterator[Row]:
@@ -73,54 +55,6 @@ def start() -> Iterator[Row]:
                 f"{ours:.0f} ms; its libraries {theirs:.0f} ms",
                 ours <= theirs + 50,
             )
-
-
-def _of_a_run(steps: int) -> dict[str, float]:
-    with rig() as agenc, blind_model(steps) as url:
-        return {
-            "live peak memory, MB": turn(agenc, url).peak_mb,
-            "disk, KB": kilobytes(agenc.home),
-            "replay, s": command(agenc, "replay", "last", rounds=3).seconds,
-            "export a transcript, s": command(agenc, "export", "last", "--format", "transcript", rounds=3).seconds,
-            "export ATIF, s": command(agenc, "export", "last", "--format", "atif", rounds=3).seconds,
-            "resume, s": turn(agenc, url, "-c").seconds,
-        }
-
-
-def _of_a_job(size: int) -> dict[str, float]:
-    run = trials.trajectory(trials.user(), *(trials.bash(step(n), "x" * 1_000) for n in range(20)), trials.reply())
-    with rig() as agenc:
-        for number in range(size):
-            trials.trial(agenc.work / "job", f"task{number // 5}__{number}", run, reward=float(number % 7 > 0))
-        return {"report, s": command(agenc, "report", "job").seconds}
-
-
-def _of_a_workspace(size: int) -> dict[str, float]:
-    with rig() as agenc:
-        (agenc.work / ".gitignore").write_text("*.log\nbuild/\n")
-        for number in range(size):
-            (folder := agenc.work / str(number // 50)).mkdir(exist_ok=True)
-            (folder / f"{number}.py").write_text(f"value = {number}\n" * 60)
-        time.sleep(0.1)  # a file that has only just changed is read again
-        firsts = []
-        for attempt in range(3):
-            with Store(agenc.folder / f"store-{attempt}") as store:
-                keep = partial(store.keep, "0" * 16)
-                capture = Capture(str(agenc.work), None, excluded=(), redactor=Redactor(), keep=keep)
-                firsts.append(timed(capture.changes))
-        return {
-            "first capture, s": median(firsts),
-            "capture with no change, s": median(timed(capture.changes) for _ in range(9)),
-        }
-
-
-def growth() -> Iterator[Row]:
-    for measure, size, unit in (_of_a_run, 200, "steps"), (_of_a_job, 445, "trials"), (_of_a_workspace, 5_000, "files"):
-        small, large = measure(size), measure(10 * size)
-        for name in small:
-            ratio, most = large[name] / small[name], 1.15 if "memory" in name else 12
-            figures = f"{small[name]:,.2f} to {large[name]:,.2f}, {ratio:.2f} times"
-            yield f"{name}: {size:,} to {10 * size:,} {unit}", figures, ratio <= most
 
 
 if __name__ == "__main__":

@@ -6,9 +6,10 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -18,6 +19,8 @@ from typing import NamedTuple
 from tests.rig.agenc import BYPASS, Agenc
 from tests.rig.model import stream_halves
 from tests.rig.wires import WIRES, Call, Turn, new_id
+
+Row = tuple[str, str, bool]  # what, the figures, whether the target is met
 
 # A child's peak memory starts from its parent's, so each is started by a process that has next to none.
 _LAUNCH = """
@@ -32,6 +35,15 @@ print(time.perf_counter() - began, used.ru_maxrss / 1e3, status)
 class Took(NamedTuple):
     seconds: float
     peak_mb: float
+
+
+@contextmanager
+def rig() -> Iterator[Agenc]:
+    with tempfile.TemporaryDirectory() as folder:
+        agenc = Agenc(Path(folder))
+        agenc.replays = False
+        yield agenc
+        agenc.close()
 
 
 def python(agenc: Agenc, *arguments: object, rounds: int = 1) -> Took:
@@ -65,11 +77,11 @@ def step(number: int) -> str:
     return f"printf 'step %d ran %01000d\\n' {number} 0"
 
 
-def kilobytes(folder: Path) -> float:
-    return sum(os.lstat(path).st_size for path in folder.rglob("*") if path.is_file()) / 1e3
+def kilobytes(path: Path) -> float:
+    return sum(os.lstat(file).st_size for file in (path, *path.rglob("*")) if file.is_file()) / 1e3
 
 
-def timed(work) -> float:
+def timed(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
     return time.perf_counter() - began

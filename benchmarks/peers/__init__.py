@@ -1,0 +1,1 @@
+"""agenc's overhead beside other coding agents', on Linux."""
