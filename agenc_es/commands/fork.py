@@ -56,3 +56,5 @@ def _announce(planned: Fork, note: Callable[[str], None]) -> None:
     )
     if skipped := planned.skipped:
         note(f"warning: {count(len(skipped), 'file')} left out for size or for holding a key: {', '.join(skipped[:5])}")
+    if planned.in_doubt:
+        note("warning: the run was stopped during this request, so changes made just before it may be missing.")

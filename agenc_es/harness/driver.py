@@ -61,7 +61,7 @@ class Driver:
                 self._journal.commit()
                 return world.approval()
             case RunTool(parsed):
-                if not world.has_outcome():
+                if not world.has_outcome():  # with one, nothing starts and nothing is waited for
                     self._journal.commit()
                 return self._run(world, parsed)
             case TurnEnded():

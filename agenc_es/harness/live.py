@@ -20,6 +20,7 @@ from agenc_es.tools.actions import Job, Plan, Read, Search
 from agenc_es.tools.capture import Capture, TooLarge
 
 STOP_SECONDS = 0.6  # for a tool to stop, before the turn goes on without its outcome
+_HEAD_START_SECONDS = 0.05  # for a request to leave, before a capture begins to compete with it
 
 
 class LiveWorld:
@@ -46,7 +47,7 @@ class LiveWorld:
         self._stop_at = stop_time(turn.settings.deadline)
         self._stopping: float | None = None  # since when
         self._call: Call | None = None
-        self._sent = 0.0
+        self._asked_at = 0.0
         self._tool: Task[Outcome] | None = None
         self._capturing: Task[None] | None = None
         self._settling: Task[None] | None = None
@@ -78,17 +79,17 @@ class LiveWorld:
             if self._stopping:
                 return Exchange(status=0, ended="cancelled")
             self._call = Call(self._transport, request.pieces, self._mailbox.ring, self._on_text)
-            self._sent = time.time()
+            self._asked_at = time.time()
             self._workers.start(self._call.perform)
             self._settling = None  # typed text can reopen a turn that was ending
-        call = self._call
+        call, head_start = self._call, self._asked_at + _HEAD_START_SECONDS
 
         def patience() -> float:
             return 0 if call.finished or self._stopping else call.seconds_left
 
-        if arrived := self._wait(lambda: 0 if call.sent else patience()):
+        if arrived := self._wait(lambda: 0 if call.sent else min(patience(), head_start - time.time())):
             return arrived
-        self._start_capture(state, state.requests)  # while the model thinks: any sooner would hold up the request
+        self._start_capture(state, state.requests)
         if arrived := self._wait(patience):
             return arrived
         call.abandon("cancelled" if self._stopping else "stalled")
@@ -100,7 +101,7 @@ class LiveWorld:
     def price(self, usage: Usage) -> Price | None:
         settings = self._settings
         own = self._own_prices.get(settings.model)
-        return own or prices.price_of(settings.provider, settings.model, usage.input, self._sent)
+        return own or prices.price_of(settings.provider, settings.model, usage.input, self._asked_at)
 
     def resolve(self, paths: tuple[str, ...]) -> tuple[ResolvedPath, ...]:
         return tuple(map(self._workbench.view.resolve, paths))

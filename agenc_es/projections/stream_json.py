@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agenc_es.events import types as e
+from agenc_es.events.nesting import is_deeper
 from agenc_es.events.parts import Text, text_of
 from agenc_es.projections.state import State
 
@@ -102,4 +103,4 @@ def _call(call_id: str, name: str, arguments: str) -> Json:
         json.dumps(parsed, allow_nan=False)  # 1e999 is read as an infinity, which JSON cannot spell
     except (ValueError, RecursionError):
         parsed = arguments
-    return {"requestId": call_id, "toolName": name, "input": parsed}
+    return {"requestId": call_id, "toolName": name, "input": arguments if is_deeper(parsed) else parsed}

@@ -79,6 +79,18 @@ def _without_openai_account(key: str) -> dict[str, Any]:
     return {**omitted, "Authorization": f"Bearer {key}"}
 
 
+class _Upload:
+    """A body for the HTTP client, which reads it again after a redirect."""
+
+    def __init__(self, pieces: Sequence[bytes], when_read: Callable[[], None]) -> None:
+        self.pieces, self._when_read, self.was_read = pieces, when_read, False
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield from self.pieces
+        self.was_read = True
+        self._when_read()
+
+
 class Call:
     """One request. It is performed on a thread of its own, so that a stall or a signal can end the wait for it.
 
@@ -88,19 +100,16 @@ class Call:
     def __init__(
         self, transport: Transport, body: Sequence[bytes], ring: Callable[[], None], delta: Callable[[str], None]
     ) -> None:
-        self.sent = False
-        self._transport, self._body, self._ring, self._delta = transport, body, ring, delta
+        self._transport, self._upload, self._delta = transport, _Upload(body, ring), delta
         self._chunks: list[bytes] = []
         self._response: Any = None
         self._ending: tuple[Ending, str] | None = None
         self._patience = transport.stall_timeout
         self._progress: float | None = None
 
-    def __iter__(self) -> Iterator[bytes]:
-        """The body, for the HTTP client, which asks again after a redirect."""
-        yield from self._body
-        self.sent = True
-        self._ring()
+    @property
+    def sent(self) -> bool:
+        return self._upload.was_read
 
     @property
     def finished(self) -> bool:
@@ -142,7 +151,7 @@ class Call:
             else:
                 ending = "broken", _root_cause(error)
         self._ending = self._ending or ending
-        self._body = ()  # the response refers back to this call, so both wait for the garbage collector
+        self._upload.pieces = ()  # the response holds on to it, in a cycle that waits for the garbage collector
 
     def _receive(self) -> tuple[Ending, str]:
         import httpx2
@@ -151,8 +160,9 @@ class Call:
         if self._ending:
             return self._ending
         self._progress = time.monotonic()
-        options = {"headers": {"Content-Length": str(sum(map(len, self._body)))}}  # some servers take no chunks
-        response = client.post(self._transport.url, cast_to=httpx2.Response, content=self, options=options, stream=True)
+        options = {"headers": {"Content-Length": str(sum(map(len, self._upload.pieces)))}}  # or it goes in chunks
+        url = self._transport.url
+        response = client.post(url, cast_to=httpx2.Response, content=self._upload, options=options, stream=True)
         self._response = response
         try:
             for chunk in response.iter_bytes():

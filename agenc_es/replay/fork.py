@@ -20,12 +20,13 @@ from agenc_es.replay import restore
 
 @frozen
 class Fork:
-    """Checked and ready. `state` is the new session's."""
+    """Checked and ready. `state` is the new session's. `in_doubt` means that `snapshot` may lack the last changes."""
 
     log: Log
     workspace: Workspace
     state: State
     snapshot: snapshots.Snapshot
+    in_doubt: bool
 
     @property
     def skipped(self) -> list[str]:
@@ -64,7 +65,7 @@ def plan(parent: Log, at: int, into: Path, system: str, *, foreign: bool) -> For
     workspace = Workspace(root=root, cwd=cwd, system=system)
     forked = e.SessionForked(parent=parent.session, at=at, workspace=workspace, foreign=foreign)
     history = inherited(records, starts[at - 1], forked)
-    return Fork(Log.of(history), workspace, fold(state, history[-1]), snapshot)
+    return Fork(Log.of(history), workspace, fold(state, history[-1]), snapshot, _cut_off(records[starts[at - 1] :]))
 
 
 def inherited(records: Sequence[e.Record], cut: int, forked: e.SessionForked) -> list[e.Record]:
@@ -74,3 +75,14 @@ def inherited(records: Sequence[e.Record], cut: int, forked: e.SessionForked) ->
     # The capture that precedes a request is recorded while its reply is awaited, so it lies beyond the cut.
     late = [x for x in records[cut:] if isinstance(x.event, e.WorkspaceCaptured) and x.event.request <= forked.at]
     return [evolve(first, event=evolve(first.event, parent=forked.parent)), *rest, *late, e.Record(0, now(), forked)]
+
+
+def _cut_off(from_request: Sequence[e.Record]) -> bool:
+    """A capture that finds no change leaves no event. Only the outcome of its request shows that it ran to its end."""
+    for record in from_request:
+        match record.event:
+            case e.WorkspaceCaptured() | e.ModelResponded():
+                return False
+            case e.ModelFailed(kind=kind):
+                return kind == "interrupted"
+    return True

@@ -27,7 +27,7 @@ class TooLarge(Exception):
 
 
 class _Folder(NamedTuple):
-    specs: tuple[int, ...]  # names the rules that `ignored` holds for
+    rules: list[tuple[str, int]]  # names the rules that `ignored` holds for
     ignored: dict[str, bool]
     signatures: dict[str, object]  # of what is not ignored. That of a file too young to trust equals no other
 
@@ -81,7 +81,7 @@ class Capture:
             with suppress(OSError), _listing(full) as entries:
                 if ".gitignore" in entries:
                     rules = [*rules, *self._rules(path, ".gitignore")]
-                folder = self._with_verdicts(path, rules)
+                folder = self._blank(path, rules)
                 for name, entry in entries.items():
                     try:
                         status = entry.stat(follow_symlinks=False)
@@ -101,10 +101,10 @@ class Capture:
                         pending.append((path + key, rules))
                 yield path, folder
 
-    def _with_verdicts(self, path: str, rules: Rules) -> _Folder:
-        """Matching is slow, so what is ignored is remembered while the rules stand."""
-        specs, last = tuple(id(spec) for _, spec in rules), self._folders.get(path)
-        return _Folder(specs, last.ignored if last and last.specs == specs else {}, {})
+    def _blank(self, path: str, rules: Rules) -> _Folder:
+        """With no signatures yet. Matching is slow, so what is ignored is remembered while the rules stand."""
+        named, last = [(anchor, id(spec)) for anchor, spec in rules], self._folders.get(path)
+        return _Folder(named, last.ignored if last and last.rules == named else {}, {})
 
     def _rules(self, folder: str, name: str) -> Rules:
         text = _content(os.path.join(self._root, folder, name))

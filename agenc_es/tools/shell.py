@@ -5,6 +5,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -198,4 +199,5 @@ class Shell:
     def tidy(self) -> None:
         """Remove logs whose whole content is in the record. Called only once their results are committed."""
         while self._spent_logs:
-            Path(self._spent_logs.pop()).unlink(missing_ok=True)
+            with suppress(OSError):
+                os.unlink(self._spent_logs.pop())

@@ -185,7 +185,7 @@ def _word(node: "Node") -> str:
         return text[1:-1]
     if node.type in ("word", "number"):
         try:
-            return " ".join(shlex.split(text) if "\\" in text else text.split())
+            return " ".join(shlex.split(text)) if re.search(r"""[\\\s'"]""", text) else text  # shlex is slow
         except ValueError:
             return text
     return UNKNOWN

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from agenc_es.events import types as e
-from tests.rig.agenc import BYPASS, DONE, KEY, call, sh
+from tests.rig.agenc import BYPASS, DONE, KEY, call, sh, wait_until
 from tests.rig.files import FIXTURES, tree, write
 from tests.rig.model import Reply
 
@@ -119,3 +119,16 @@ def test_a_fork_inside_its_parents_repository_keeps_to_itself(agenc):
     (shown,) = model.requests[-1].tool_results
     assert shown.startswith(f"{agenc.work}/retry\n") and "not a git repository" in shown
     assert "There is no sandbox, as before" in ran.err
+
+
+def test_a_fork_warns_if_the_run_stopped_before_it_could_be_sure_of_the_files(agenc):
+    model = agenc.serve([sh("true"), Reply("Late.", delay=60)])
+    process = agenc.start("-p", BYPASS, *agenc.flags(model), "Go.")
+    wait_until(lambda: len(model.requests) == 2)
+    process.kill()
+    process.wait()
+    session = agenc.log().session
+
+    sure, unsure = (agenc("fork", session, "--at", at, "--into", f"../{at}") for at in (1, 2))
+
+    assert (sure.code, unsure.code) == (0, 0) and "may be missing" in unsure.err and "warning" not in sure.err

@@ -132,3 +132,13 @@ def test_a_result_that_cannot_be_written_is_a_failure_that_says_where_it_is(agen
 
     assert ran.code == 1
     assert "No space left" in ran.err and f"agenc show {agenc.log().session}" in ran.err
+
+
+@pytest.mark.parametrize("output_format", ["json", "stream-json"])
+def test_arguments_of_any_depth_are_printed_and_too_deep_ones_as_text(agenc, output_format):
+    nested = ["[" * depth + "]" * depth for depth in range(940, 1_000)]
+    script = [Reply(tool_calls=[ToolCall("FileRead", each) for each in nested]), DONE]
+
+    ran = agenc.run(script, "--output-format", output_format)
+
+    assert ran.code == 0 and all(f'"input":"{each}"' in ran.out for each in nested)

@@ -199,3 +199,9 @@ def test_what_the_sandbox_replaces_cannot_be_read_from_outside_it(path):
 
 def test_the_value_of_an_option_is_not_taken_for_a_target():
     assert allowed(command("rsync -a src/ ../copy/ --exclude .git"), **FULL)
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u3000", "\x1c"])
+def test_what_the_shell_does_not_take_for_a_space_stays_in_the_word(space):
+    assert not allowed(command(f"rm my{space}notes/a"), deny=(f"Edit(my{space}notes/*)",), **FULL)
+    assert not allowed(command(f"ls{space}"), permission_mode="default")

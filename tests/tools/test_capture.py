@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 
 import pytest
@@ -13,7 +14,7 @@ from agenc_es.events.types import WorkspaceCaptured
 from agenc_es.replay.restore import restore
 from agenc_es.tools import capture
 from agenc_es.tools.capture import Capture, TooLarge
-from tests.rig.agenc import DONE, KEY, call, sh, wait_until
+from tests.rig.agenc import BYPASS, DONE, KEY, call, sh, wait_until
 from tests.rig.files import tree, write
 
 
@@ -80,6 +81,27 @@ def test_it_ignores_what_git_ignores(tmp_path):
     captured = {entry.path for entry in watching(tmp_path).changes() if entry.kind == "file"}
 
     assert captured == set(subprocess.run(listing, cwd=tmp_path, capture_output=True, text=True).stdout.split())
+
+
+def test_a_gitignore_that_moves_takes_its_rules_with_it(tmp_path):
+    write(tmp_path, {"sub/.gitignore": "/x\n", "sub/x": "", "x": ""})
+    watcher = watching(tmp_path)
+    watcher.changes()
+
+    (tmp_path / "sub/.gitignore").rename(tmp_path / ".gitignore")
+    watcher.changes()
+
+    assert watcher.known.keys() == {".gitignore", "sub", "sub/x"}
+
+
+def test_a_request_that_cannot_leave_does_not_hold_up_the_capture(agenc):
+    write(agenc.work, {"a": "1"})
+    (task := agenc.folder / "task").write_text("x" * 15_000_000)
+    with socket.create_server(("127.0.0.1", 0)) as deaf, task.open() as stdin:
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
+        agenc.start("-p", BYPASS, "--model", "scripted", "--base-url", url, stdin=stdin)
+
+        wait_until(lambda: "a" in agenc("show", "last", "--full").out.partition("1 changed: ")[2])
 
 
 def test_keys_pipes_and_huge_files_are_named_but_not_kept(tmp_path):

@@ -132,3 +132,9 @@ def test_kill_process_stops_the_sessions_named_with_all_they_started(bench):
     assert (alive(far), alive(near), alive(other)) == (False, False, True)
     assert bench("kill_process", all=True).startswith(f"Session {spared}:") and not alive(other)
     assert bench("kill_process", all=True) == "No session is running."
+
+
+def test_a_log_that_cannot_be_removed_does_not_fail_the_next_command(bench):
+    bench("exec_command", cmd='rm "$AGENC_COMMAND_LOG"; mkdir "$AGENC_COMMAND_LOG"')
+
+    assert bench("exec_command", cmd="echo next").startswith("next\n[exec exit_code=0 ")
