@@ -15,6 +15,7 @@ from agenc_es.events.errors import BadInput
 
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 _HEADLESS_ONLY = ("output_format", "input_format", "deadline", "deadline_reserve")
+_ELSEWHERE_CALLED = {"help": "--help", "version": "--version", "list": "ls", "resume": "-c", "login": "onboard"}
 _DECLARED = [each for module in (sessions, debugging, benchmarks) for each in vars(module).values()]
 commands = click.Group(commands=[each for each in _DECLARED if isinstance(each, click.Command)], context_settings=_HELP)
 
@@ -52,7 +53,8 @@ def _require_interactive(given: dict[str, Any]) -> None:
 
     # `agenc shwo` and `agenc shwo last` are slips; a longer sentence is a prompt, and so is whatever follows --.
     words = [] if "--" in sys.argv else given["prompt"]
-    if 0 < len(words) <= 2 and " " not in words[0] and (near := get_close_matches(words[0], commands.commands, 1, 0.7)):
+    near = get_close_matches(words[0], commands.commands, 1, 0.7) if 0 < len(words) <= 2 and " " not in words[0] else []
+    if near := [_ELSEWHERE_CALLED[text]] if (text := " ".join(words)) in _ELSEWHERE_CALLED else near:
         slip = "A command comes before its flags" if near[0] == words[0] else f"There is no command {words[0]}"
         way_round = f"To send it as a prompt, put -- before it: `agenc -- {shlex.join(words)}`."
         raise BadInput(f"{slip}. Did you mean `agenc {near[0]}`? {way_round}")

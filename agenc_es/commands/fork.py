@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import click
+from click.core import ParameterSource
+
 from agenc_es.commands import targets
 from agenc_es.commands.flags import Given
 from agenc_es.commands.headless import HeadlessRun
@@ -19,8 +22,11 @@ from agenc_es.ui import plain
 def fork(given: Given, started: float) -> int:
     if given["print_"]:
         return HeadlessRun(given, started).perform(_begin)
-    if given["prompt"]:
-        raise BadInput("A prompt needs -p. Without both, the fork is only made.")
+    context = click.get_current_context()
+    for each in context.command.params:
+        if not each.required and context.get_parameter_source(each.name or "") is ParameterSource.COMMANDLINE:
+            what = "A prompt" if each.name == "prompt" else each.opts[0]
+            raise BadInput(f"{what} is for a run. Add -p, or leave it out and give it when you go on with the fork.")
     planned = _plan(given)
     with targets.open_store() as store:
         planned.create(store)

@@ -42,6 +42,13 @@ def explain(error: OSError) -> str:
     return f"{where}{error.strerror or error}. Check the path, its permissions and the room on its disk."
 
 
+def _worth_suggesting(error: click.NoSuchOption) -> list[str]:
+    options = [each for each in (error.ctx.command.params if error.ctx else ()) if isinstance(each, click.Option)]
+    shown = {flag for option in options if not option.hidden for flag in (*option.opts, *option.secondary_opts)}
+    meant = ["--output-format"] if error.option_name == "--json" else error.possibilities or ()
+    return [flag for flag in meant if flag in shown or flag == "--help"]
+
+
 def has_started() -> None:
     """For a long-lived command, once all is imported: collect garbage as usual, and never look at that again."""
     if gc.get_threshold()[0] == _WHILE_STARTING:
@@ -55,6 +62,8 @@ def finish(command: Callable[[], int | None]) -> NoReturn:
         code = command() or 0
         sys.stdout.flush()
     except click.UsageError as error:
+        if isinstance(error, click.NoSuchOption):
+            error.possibilities = _worth_suggesting(error)
         cause = " ".join(error.format_message().split())
         cause += "" if cause.endswith((".", "?", "?)")) else "."
         code, message = 2, f"{cause} See `{error.ctx.command_path if error.ctx else 'agenc'} --help`."

@@ -1,8 +1,10 @@
 """The task's text, from the arguments or else from standard input."""
 
+import fcntl
 import json
 import os
 import select
+import termios
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,6 +24,8 @@ def read(
         words, optional = (), False
     if words and as_json:
         raise BadInput("--input-format stream-json takes the task from standard input. Leave out the other words.")
+    if words and _input_is_waiting():
+        warn("warning: the task is the words given, and standard input is not read. To send both, pipe in both.")
     data = os.fsencode(" ".join(words)) if words else _from_stdin(optional, deadline, warn)
     try:
         task = text.decode(data)
@@ -33,6 +37,13 @@ def read(
     if not task.strip() and not optional:
         raise BadInput('The task is empty. Give it as an argument, agenc -p "fix the test", or on standard input.')
     return task.strip("\n") if task.strip() else ""
+
+
+def _input_is_waiting() -> bool:
+    """Nothing is read: it may be meant for the script that runs agenc."""
+    with suppress(OSError):
+        return not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+    return False
 
 
 def _prompt(line: str, number: int) -> str:

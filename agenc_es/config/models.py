@@ -12,8 +12,8 @@ from agenc_es.events.presets import PRESETS
 _OF_A_MODEL = ("context_window", "max_output_tokens")
 FIELDS = ("provider", "model", "base_url", *_OF_A_MODEL)
 GETTING_STARTED = (
-    "No model is set. Run `agenc onboard`, or set DEEPSEEK_API_KEY, ANTHROPIC_API_KEY, OPENAI_API_KEY, XAI_API_KEY,\n"
-    "GEMINI_API_KEY or OPENROUTER_API_KEY, or name a local model: --provider ollama (or --base-url URL) --model NAME."
+    "No model is set. Run `agenc onboard`, name a local one with --provider ollama (or --base-url URL) --model NAME,\n"
+    f"or set one of {', '.join(preset.key_variable for preset in PRESETS.values() if preset.hosted)}."
 )
 
 
@@ -52,7 +52,7 @@ def _changes_provider(given: Layer, earlier: Layer) -> bool:
 def _with_provider(given: Layer, earlier: Layer) -> Layer:
     """Take the provider from the model's name, where that names one."""
     model, current = given.get("model", ""), given.get("provider") or earlier.get("provider")
-    slash_is_literal = "provider" in given or current in ("openrouter", "openai-compatible", "lmstudio", "ollama")
+    slash_is_literal = "provider" in given or (current in PRESETS and not PRESETS[current].family)
     for separator in ":" if slash_is_literal else ":/":
         prefix, found, rest = model.partition(separator)
         if found and rest and (named := options.PROVIDER_ALIASES.get(prefix, prefix)) in PRESETS:

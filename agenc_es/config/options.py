@@ -21,6 +21,12 @@ PROVIDER_ALIASES = {"xai": "grok", "google": "gemini", "lm-studio": "lmstudio"}
 Check = Callable[[Any], Any]  # gives the value to use, or raises ValueError saying what it must be
 
 
+class _WrongItem(ValueError):
+    def __init__(self, error: ValueError, item: object) -> None:
+        super().__init__(*error.args)
+        self.item = item
+
+
 def one_of(*choices: str) -> Check:
     def check(value: object) -> str:
         for choice in choices:
@@ -80,7 +86,13 @@ def each(check: Check, what: str) -> Check:
     def check_all(values: object) -> tuple[object, ...]:
         if not isinstance(values, list | tuple):
             raise ValueError(f"a list of {what}")
-        return tuple(map(check, values))
+        return tuple(map(check_one, values))
+
+    def check_one(value: object) -> object:
+        try:
+            return check(value)
+        except ValueError as error:
+            raise _WrongItem(error, value) from None
 
     return check_all
 
@@ -98,7 +110,8 @@ def folder(value: object) -> str:
 
 
 def ablations(values: Sequence[str]) -> tuple[object, ...]:
-    return tuple(one_of(*get_args(settings.Ablation))(each) for value in values for each in value.split(","))
+    names = [name for value in values for name in value.split(",")]
+    return tuple(each(one_of(*get_args(settings.Ablation)), "names")(names))
 
 
 class Option(NamedTuple):
@@ -146,6 +159,7 @@ def checked(check: Check, value: object, where: str) -> Any:
     try:
         return check(value)
     except ValueError as error:
+        value = error.item if isinstance(error, _WrongItem) else value
         shown = "" if check is url and re.search("[@?]", str(value)) else f", not {value!r:.80}"
         raise BadInput(f"{where} must be {error}{shown}.") from None
 
@@ -167,7 +181,8 @@ def parse_deadline(text: str, now: float) -> float:
         except ValueError:
             moment = None
         if moment is None or moment.tzinfo is None:
-            raise BadInput(f"--deadline must be +SECONDS or a time with a zone (2030-01-31T18:00:00Z), not {text!r}.")
+            forms = "+90, +15m, +2h or a time with a zone (2030-01-31T18:00:00Z)"
+            raise BadInput(f"--deadline must be like {forms}, not {text!r}.")
         deadline = moment.timestamp()
     if deadline <= now:
         raise BadInput(f"--deadline {text} has already passed. Give a later one.")

@@ -9,7 +9,7 @@ class Preset(NamedTuple):
     base_url: str
     variable: str  # how the names of its environment variables begin
     default_model: str = ""
-    family: str = ""  # how its models' ids begin
+    family: str = ""  # how its models' ids begin; empty where it serves others' models, whose ids may hold a slash
     context_window: int | None = None  # only where all its models share one
     stall_timeout: float | None = None  # where its models may be silent for longer than the default allows
 

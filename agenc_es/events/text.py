@@ -34,6 +34,8 @@ def read(path: Path, limit: int, errors: str = "strict") -> str:
             raise too_large(path, limit)
         return decode(data, errors)
     except UnicodeDecodeError as error:
+        if b"\0" in data[:8_192]:
+            raise BadInput(f"{path} is not a text file. Is it the right one?") from None
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path} is not UTF-8 text (line {line}). Save it as UTF-8, then try again.") from None
     except (OSError, EOFError, zlib.error) as error:

@@ -56,7 +56,8 @@ def read_file(path: Path) -> Transcript:
         return transcript.parse(content, str(path))
     if not content.lstrip().startswith(("{", "[")) or ".jsonl" in path.suffixes:
         cause = f"it begins with {content.lstrip()[:20]!r}" if content.strip() else "it is empty"
-        raise BadInput(f"{path} is not an agenc transcript, nor ATIF: {cause}. Make one with `agenc export SESSION`.")
+        advice = "Make one with `agenc export SESSION --format transcript`."
+        raise BadInput(f"{path} is not an agenc transcript, nor ATIF: {cause}. {advice}")
     if len(content) > MAX_BYTES:
         raise text.too_large(path, MAX_BYTES)
     return Transcript(imports.log_of([_trajectory(path, content)]), label=path.name)

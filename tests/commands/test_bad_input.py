@@ -12,7 +12,9 @@ from tests.rig.agenc import DONE
 
 CASES = {
     "an empty task": ([], b"\xef\xbb\xbf \r\n", 2, "task is empty.*standard input"),
-    "an unknown flag": (["--modle", "x"], b"Go.", 2, "--modle.*--help"),
+    "an unknown flag": (["--modle", "x"], b"Go.", 2, "--modle.*mean '?--model'?\\? .*--help"),
+    "another command's flag": (["--json"], b"Go.", 2, "mean '?--output-format"),
+    "one wrong folder of two": (["--add-dir", ".", "--add-dir", "nope"], b"Go.", 2, "exists, not 'nope'"),
     "an unknown provider": (["--provider", "acme"], b"Go.", 2, "--provider must be one of .*anthropic.*'acme'"),
     "a missing key": (["--provider", "anthropic"], b"Go.", 1, "Set ANTHROPIC_API_KEY"),
     "a missing config": (["--config", "none.toml"], b"Go.", 2, "Cannot read none.toml.*Check the path"),
@@ -47,8 +49,16 @@ def test_with_no_model_two_lines_say_how_to_get_going(agenc):
     assert not agenc.home.exists()
 
 
-def test_a_mistyped_command_is_not_run_as_a_task(agenc):
-    says_once(agenc("verfy"), 2, "Did you mean `agenc verify`")
+@pytest.mark.parametrize(("typed", "meant"), [("verfy", "verify"), ("help", "--help"), ("list", "ls")])
+def test_a_mistyped_command_is_not_run_as_a_task(agenc, typed, meant):
+    says_once(agenc(typed), 2, f"Did you mean `agenc {meant}`")
+
+
+def test_nobody_is_told_to_save_the_store_as_text(agenc):
+    logs.stored(agenc.home)
+    agenc.replays = False
+
+    says_once(agenc("show", agenc.home / "events.db"), 2, "not a text file")
 
 
 def test_a_broken_config_still_gives_a_script_its_result(agenc):

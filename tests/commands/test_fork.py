@@ -132,3 +132,10 @@ def test_a_fork_warns_if_the_run_stopped_before_it_could_be_sure_of_the_files(ag
     sure, unsure = (agenc("fork", session, "--at", at, "--into", f"../{at}") for at in (1, 2))
 
     assert (sure.code, unsure.code) == (0, 0) and "may be missing" in unsure.err and "warning" not in sure.err
+
+
+@pytest.mark.parametrize("more", [["Go on."], ["--permission-mode", "plan"], ["--no-allow-network"], ["--light"]])
+def test_what_only_a_run_could_honour_is_refused_without_one(agenc, more):
+    ran = agenc("fork", FIXTURES / "real-write-file.jsonl", "--at", 1, "--into", "fork", *more)
+
+    assert (ran.code, list(agenc.work.iterdir())) == (2, []) and "is for a run. Add -p" in ran.err

@@ -142,3 +142,11 @@ def test_arguments_of_any_depth_are_printed_and_too_deep_ones_as_text(agenc, out
     ran = agenc.run(script, "--output-format", output_format)
 
     assert ran.code == 0 and all(f'"input":"{each}"' in ran.out for each in nested)
+
+
+@pytest.mark.parametrize("piped", ["", "a log"])
+def test_input_beside_a_task_in_words_is_left_unread_with_a_warning(agenc, piped):
+    ran = agenc.run([DONE], "Explain.", task=piped)
+
+    assert user_said(ran.model.requests[0]) == ["Explain."]
+    assert ("standard input is not read" in ran.err) == bool(piped)

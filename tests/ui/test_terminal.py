@@ -84,6 +84,16 @@ def test_a_rewind_to_the_start_asks_again_if_a_file_is_saved_meanwhile_and_can_b
     assert (agenc.work / "mine").read_text() == "saved late" and (agenc.work / "made").exists()
 
 
+@pytest.mark.parametrize(("typed", "reason"), [("n not now", "not now"), ("No, use b", "No, use b")])
+def test_a_no_with_its_reason_on_the_same_line_refuses(agenc, typed, reason):
+    with converse(agenc, [sh("touch a"), DONE], "Go.") as terminal:
+        terminal.sees("Allow it?")
+        terminal.say(typed)
+        terminal.rests("Done.")
+
+    assert terminal.model.requests[1].tool_results == [f"Denied: The user said no. {reason}"]
+
+
 def test_no_gives_a_reason_always_asks_no_more_and_a_message_answers_nothing(agenc):
     writes = [call("Write", file_path=name, content=f"text of {name}\n") for name in "abc"]
     with converse(agenc, [*writes, DONE, sh("touch d")], "Go.") as terminal:

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 from click import Choice, Context, Parameter, UsageError, option
 
+from agenc_es.events.presets import PRESETS
+
 F = TypeVar("F", bound=Callable[..., Any])
 STARTED = time.time() - time.process_time()  # `--deadline +SECONDS` counts from the start of the process
 ABLATIONS = "detach, shell-policy, completion-contract, compaction-split or stream-retry"
@@ -21,12 +23,7 @@ _OPTIONS: list[Callable[[Any], Any]] = [
     option("-p", "--print", "--no-tui", "print_", is_flag=True, help="Run one headless turn."),
     option("--output-format", type=Choice(["text", "json", "stream-json"]), help="Default: text."),
     option("--input-format", type=Choice(["text", "stream-json"]), help="Of standard input. Default: text."),
-    option(
-        "--provider",
-        metavar="NAME",
-        help="openai, anthropic, deepseek, grok, gemini, openrouter, ollama, lmstudio or openai-compatible. "
-        "Default: the one whose key is set.",
-    ),
+    option("--provider", metavar="NAME", help=f"{', '.join(PRESETS)}. Default: the one whose key is set."),
     option("--model", metavar="ID", help="Also provider:ID and provider/ID."),
     option("--base-url", metavar="URL", help="The provider's address."),
     option("--reasoning-effort", metavar="LEVEL", help="none, minimal, low, medium, high, xhigh or max."),
@@ -43,7 +40,7 @@ _OPTIONS: list[Callable[[Any], Any]] = [
     option("--budget", metavar="LEVEL", help="eco (1M tokens), balanced (2.4M) or max (no cap, the default)."),
     option("--task-token-budget", "token_budget", metavar="N", help="Input plus output tokens; 0 is no cap."),
     option("--task-max-calls", "max_calls", metavar="N", help="Model calls, retries included; 0 is no cap."),
-    option("--deadline", metavar="+SECONDS|ISO", help="Print the result and exit by then."),
+    option("--deadline", metavar="WHEN", help="Print the result and exit by then: +90, +15m, +2h or an ISO time."),
     option("--deadline-reserve", metavar="SECONDS", help="How long before it the model is told to finish."),
     option("--completion-gate", metavar="WHEN", help="Hold an unchecked answer: auto, always or never."),
     option("--stop-services", is_flag=True, default=None, help="Stop detached services when the run ends."),

@@ -64,8 +64,8 @@ class Turn:
             case 1:
                 self._session.answer(asked.call_id, "always")
             case 2:
-                reason = await self._screen.ask("What should it do instead? Enter alone gives no reason.")
-                self._session.answer(asked.call_id, "no", reason)
+                question = "What should it do instead? Enter alone gives no reason."
+                self._session.answer(asked.call_id, "no", self._screen.reason or await self._screen.ask(question))
             case _:
                 self.interrupt("Esc")
 

@@ -1,6 +1,7 @@
 """A question with a list of answers."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable, Sequence
 
@@ -16,6 +17,7 @@ PAUSE_SECONDS = 1.0  # in typing, before a question appears; and after that, bef
 _MOST_ROWS = 9
 _MOVES = {"up": -1, "c-p": -1, "down": 1, "c-n": 1, "tab": 1, "pageup": -_MOST_ROWS, "pagedown": _MOST_ROWS}
 _WORDS = {"yes": "y", "always": "a", "no": "n"}
+_NO_WITH_A_REASON = re.compile(r"no?[\s,.:;!]+(\S.*)", re.IGNORECASE | re.DOTALL)
 
 
 class Menu:
@@ -67,8 +69,14 @@ class Menu:
         return meant is not None
 
     def _meant_by(self, line: str) -> int | None:
-        key = _WORDS.get(word := line.rstrip().lower(), word)
+        key = "n" if reason_in(line) else _WORDS.get(word := line.rstrip().lower(), word)
         return self._keys.index(key) if key in self._keys else None
+
+
+def reason_in(line: str) -> str:
+    """Of `n not that file`. After `no` the whole line is kept, since `no need to` means something else without it."""
+    found = _NO_WITH_A_REASON.fullmatch(line := line.strip())
+    return "" if not found else line if line[1] in "oO" else found[1]
 
 
 def bindings(current: Callable[[], Menu | None], prompt_is_empty: Callable[[], bool]) -> KeyBindings:

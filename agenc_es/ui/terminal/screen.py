@@ -58,6 +58,7 @@ class Screen:
         self._unprinted: deque[Block] = deque()
         self._menu: Menu | None = None
         self._dismissed = False
+        self.reason = ""  # that was typed along with the last answer, if that was no
         self._asking: tuple[str, asyncio.Future[str]] | None = None
         self.editor = Editor(
             history, completer, answer=self._answer, submit=self._submit, interrupt=self._interrupt, leave=subject.leave
@@ -117,7 +118,7 @@ class Screen:
             await asyncio.sleep(_FRAME_SECONDS)
         if self._dismissed:
             return None
-        self._menu = Menu(question, answers, keys, selected)
+        self._menu, self.reason = Menu(question, answers, keys, selected), ""
         self.refresh()
         try:
             return await self._menu.choice
@@ -140,7 +141,9 @@ class Screen:
             self.editor.put(draft)
 
     def _answer(self, line: str) -> bool:
-        return self._menu is not None and self._menu.answer(line)
+        if answered := self._menu is not None and self._menu.answer(line):
+            self.reason = menu.reason_in(line)
+        return answered
 
     def _interrupt(self, cause: str) -> bool:
         if self._menu:
