@@ -65,7 +65,7 @@ def test_every_key_of_a_result_and_of_a_listing_is_documented():
     state = fold_all(logs.records())
     result = stream_json.result("id", state, 0, "", "completed")
 
-    assert missing([*result, *result["tokenUsage"], *summarise(state, 0)], page("command-line")) == []
+    assert missing([*result, *result["tokenUsage"], *summarise(state)], page("command-line")) == []
 
 
 def test_every_config_key_and_variable_is_documented():

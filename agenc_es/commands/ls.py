@@ -48,7 +48,7 @@ def _search(store: "Store", query: str) -> dict[str, str]:
             run = project(Transcript.noted(store.load(session), json.loads(store.notes(session))))
         except BadInput:  # damaged: `agenc verify` says how
             return ""
-        texts = [run.name, *([run.trial.verifier_output] if run.trial else [])]
+        texts = [run.name * (run.name != run.id), run.trial.verifier_output if run.trial else ""]
         if run.trial and (error := run.trial.error):
             texts += [error.type, error.message, error.traceback]
         for step in run.steps:
@@ -70,7 +70,7 @@ def _row(store: "Store", entry: "Entry") -> dict[str, Any]:
 
         try:
             records = store.load(entry.id).records
-            summary = summarise(fold_all(records), records[0].time)
+            summary = summarise(fold_all(records))
         except BadInput as error:
             return {"id": entry.id, "status": "damaged", "task": str(error)}
         with suppress(StoreError):
@@ -82,7 +82,7 @@ def _row(store: "Store", entry: "Entry") -> dict[str, Any]:
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
-    updated = f"{datetime.fromisoformat(row['updated']).astimezone():%Y-%m-%d %H:%M}" if "updated" in row else "-"
+    updated = f"{datetime.fromisoformat(row['updated']).astimezone():%Y-%m-%d %H:%M}" if row.get("updated") else "-"
     cached, cost = plain.percent(row.get("cache_hit_rate")), plain.dollars(row.get("cost_usd"))
     last = row.get("match", row["task"])
     return [row["id"], updated, row["status"], str(row.get("model_calls", "-")), cached, cost, last]

@@ -42,11 +42,14 @@ def explain(error: OSError) -> str:
     return f"{where}{error.strerror or error}. Check the path, its permissions and the room on its disk."
 
 
-def _worth_suggesting(error: click.NoSuchOption) -> list[str]:
-    options = [each for each in (error.ctx.command.params if error.ctx else ()) if isinstance(each, click.Option)]
-    shown = {flag for option in options if not option.hidden for flag in (*option.opts, *option.secondary_opts)}
-    meant = ["--output-format"] if error.option_name == "--json" else error.possibilities or ()
-    return [flag for flag in meant if flag in shown or flag == "--help"]
+def _unknown(error: click.NoSuchOption) -> str:
+    """click's own message would suggest hidden flags."""
+    from difflib import get_close_matches
+
+    known = error.ctx.command.get_params(error.ctx) if error.ctx else []
+    flags = [flag for each in known if not getattr(each, "hidden", False) for flag in each.opts + each.secondary_opts]
+    near = get_close_matches("--output-format" if error.option_name == "--json" else error.option_name, flags, 1, 0.7)
+    return f"There is no flag {error.option_name}." + "".join(f" Did you mean {flag}?" for flag in near)
 
 
 def has_started() -> None:
@@ -62,10 +65,8 @@ def finish(command: Callable[[], int | None]) -> NoReturn:
         code = command() or 0
         sys.stdout.flush()
     except click.UsageError as error:
-        if isinstance(error, click.NoSuchOption):
-            error.possibilities = _worth_suggesting(error)
-        cause = " ".join(error.format_message().split())
-        cause += "" if cause.endswith((".", "?", "?)")) else "."
+        cause = _unknown(error) if isinstance(error, click.NoSuchOption) else " ".join(error.format_message().split())
+        cause += "" if cause.endswith((".", "?")) else "."
         code, message = 2, f"{cause} See `{error.ctx.command_path if error.ctx else 'agenc'} --help`."
     except AgencError as error:
         code, message = error.exit_code, str(error)

@@ -65,12 +65,12 @@ def replay(names: tuple[str, ...], options: Options, as_json: bool, junit: str |
     if as_json:
         print(json.dumps(list(map(_json, reports))))
     if len(reports) > 1:
-        counts = Counter(report.result.verdict if report.result else "unreadable" for report in reports)
-        failed = sum(not (report.result and report.result.passed) for report in reports)
+        counts = Counter(report.result.verdict if report.result is not None else "unreadable" for report in reports)
+        failed = sum(not report.result for report in reports)
         plain.note(f"{', '.join(f'{count} {verdict}' for verdict, count in counts.items())}; {failed} failed")
     if junit:
         output.write([_junit(reports)], junit)
-    return max(2 if not report.result else int(not report.result.passed) for report in reports)
+    return max(2 if report.result is None else int(not report.result) for report in reports)
 
 
 def _recordings(target: str) -> list[str]:
@@ -119,14 +119,13 @@ def _update(source: Transcript, target: str) -> Transcript | None:
 
 
 def _text(report: Report) -> str:
-    assert report.result
     verdict, *details = str(report.result).split("\n")
     headline = f"{verdict}  {report.target}" + "  (updated)" * report.updated
     return "\n".join([headline, *(indent(line, "  ") for line in details)])
 
 
 def _json(report: Report) -> dict[str, object]:
-    if not report.result:
+    if report.result is None:
         return {"target": report.target, "verdict": None, "at": None, "passed": False, "error": report.error}
     fields = asdict(report.result, filter=lambda field, _: field.name != "events")
     return {"target": report.target, **fields, "passed": report.result.passed, "updated": report.updated}
@@ -142,7 +141,7 @@ def _junit(reports: Sequence[Report]) -> str:
     for report in reports:
         attributes = {"classname": "replay", "name": text(report.target), "time": f"{report.seconds:.3f}"}
         case = ElementTree.SubElement(suite, "testcase", attributes)
-        if not report.result:
+        if report.result is None:
             ElementTree.SubElement(case, "error", message=text(report.error))
         elif not report.result.passed:
             ElementTree.SubElement(case, "failure", message=report.result.verdict).text = text(report.result)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 def export(
     target: str, format_: str, destination: str | None, with_files: bool, expect: str | None, label: str | None
 ) -> int:
+    from agenc_es.replay.verdicts import replay
     from agenc_es.trials import exports
 
     if format_ == "atif" and (with_files or expect or label):
@@ -36,6 +37,8 @@ def export(
         exported, secrets = exports.as_transcript(source, with_files=with_files)
         exported = evolve(exported, expect=expect or source.expect, label=label or source.label)
         output.write(transcript.lines(exported, with_files=with_files), destination)
+        if expect and not imports.events_of(source.log.records) and (today := replay(exported.log).verdict) != expect:
+            plain.note(f"warning: it expects {expect}, and so fails today, when it replays as {today}.")
         session = exported.log.session
         consequence = f", so the export is a new session, {session}" if session != source.log.session else ""
     if secrets:

@@ -19,7 +19,7 @@ def why(target: str, as_json: bool) -> int:
     is_job = len(first) > 1
     found: list[tuple[str, Finding]] = []
     unreadable: list[Unreadable] = []
-    trials = passes = 0
+    trials = passes = unjudged = 0
     for run in chain(first, runs):
         trials += 1
         if isinstance(run, Unreadable):
@@ -31,6 +31,7 @@ def why(target: str, as_json: bool) -> int:
         explained = explain(run)
         found += [(run.name, finding) for finding in explained]
         passes += passed(run)
+        unjudged += not run.trial or run.trial.reward is None
         if not as_json and (explained or not is_job):
             plain.say("\n".join(findings.lines(run, explained, brief=is_job)) + "\n" * is_job)
     if as_json:
@@ -38,5 +39,5 @@ def why(target: str, as_json: bool) -> int:
         left_out = [{"trial": each.name, "reason": each.reason} for each in unreadable]
         print(json.dumps({"findings": rows} | ({"unreadable": left_out} if left_out else {})))
     elif is_job:
-        plain.say(findings.tally(trials, passes, len(unreadable), [finding for _, finding in found]))
+        plain.say(findings.tally(trials, passes, unjudged, len(unreadable), [finding for _, finding in found]))
     return 0

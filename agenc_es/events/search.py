@@ -39,7 +39,7 @@ def find(store: Tables, query: str, text_of: Callable[[str], str]) -> dict[str, 
         return dict(store.query(f"SELECT session, {excerpt} FROM {tables} WHERE instr(text, ?1)", query))
     phrases = " ".join('"' + word.replace('"', '""') + '"*' for word in words)
     return dict(
-        store.query(f"SELECT session, snippet(search, 0, '', '', '…', 12) FROM {tables} WHERE search MATCH ?", phrases)
+        store.query(f"SELECT session, snippet(search, 0, '', '', '…', 16) FROM {tables} WHERE search MATCH ?", phrases)
     )
 
 

@@ -16,13 +16,11 @@ class StoreJournal:
     def __init__(self, writer: Writer) -> None:
         self.observer: Observer = lambda record, state: None
         self.snapshot = Snapshot()  # the workspace, as far as the log knows it
-        self.started = 0.0  # the time of the first event
         self._writer = writer
         self._unseen: list[tuple[Record, State]] = []
 
     def add(self, record: Record, state: State) -> None:
         self._writer.add(record)
-        self.started = self.started or record.time
         if isinstance(record.event, WorkspaceCaptured):
             self.snapshot.apply(record.event)
         self._unseen.append((record, state))

@@ -69,7 +69,6 @@ class Session:
             raise
         self._workspace = workspace or self.state.workspace
         self._journal.snapshot = snapshots.latest(records)
-        self._journal.started = records[0].time if records else 0.0
         self._resuming = bool(records)
         self._mailbox = Mailbox()
 
@@ -165,7 +164,7 @@ class Session:
             workers.close()
             self._mailbox.drop_signals()
         with suppress(StoreError):
-            store.cache_summary(self.id, self.state.seq, json.dumps(summarise(self.state, self._journal.started)))
+            store.cache_summary(self.id, self.state.seq, json.dumps(summarise(self.state)))
 
     def _start_servers(self, config: Config) -> tuple[tuple[ServerTool, ...], list[str]]:
         if not (config.servers or self._servers):

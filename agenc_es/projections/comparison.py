@@ -9,7 +9,7 @@ from agenc_es.events.words import quote
 from agenc_es.projections.atif.values import as_number
 from agenc_es.projections.findings import queries
 from agenc_es.projections.findings.explain import explain
-from agenc_es.projections.findings.limits import time_spent
+from agenc_es.projections.findings.limits import TimeSpent, time_spent
 from agenc_es.projections.run import Call, Change, Run, Step
 
 _WAITS = {"duration": 1, "duration_sec": 1, "seconds": 1, "yield_time_ms": 1000}  # so many of each make a second
@@ -34,7 +34,7 @@ class Figures:
     input_tokens: int
     cached_tokens: int
     output_tokens: int
-    cost: float | None
+    cost_usd: float | None
 
 
 @frozen
@@ -131,6 +131,7 @@ def _differing_results(ours: Sequence[Step], theirs: Sequence[Step]) -> Iterator
 
 def _figures(run: Run) -> Figures:
     steps, spent = [step for step in queries.own_steps(run) if step.source == "agent"], time_spent(run)
+    spent = TimeSpent(*(seconds and round(seconds, 3) for seconds in spent))
     return Figures(
         name=run.name,
         agent=run.agent,
@@ -147,7 +148,7 @@ def _figures(run: Run) -> Figures:
         input_tokens=run.usage.input,
         cached_tokens=run.usage.cached,
         output_tokens=run.usage.output,
-        cost=run.cost,
+        cost_usd=run.cost,
     )
 
 

@@ -78,9 +78,10 @@ def _changes(state: State, event: e.Event, now: float) -> Changes:
         case e.RunResumed():
             return _turn(state, stop="crash", spooled=event.output) if state.in_turn else {}
         case e.SessionStarted():
-            return {"seed": event.seed, "workspace": event.workspace, "instructions": event.instructions}
+            given = {"seed": event.seed, "workspace": event.workspace, "instructions": event.instructions}
+            return given | {"started": now}
         case e.SessionForked():
-            return _forked(state, event)
+            return _forked(state, event) | {"started": now}
         case e.TurnStarted():
             return _turn_started(state, event, now)
         case e.TurnEnded():
@@ -139,6 +140,7 @@ def _forked(state: State, event: e.SessionForked) -> Changes:
         "grants": () if event.foreign or moved else state.grants,
         "last_turn": None,
         "totals": Totals(),
+        "inherited_calls": state.tool_calls,
         "processes": {},
         "lost": (*state.lost, *state.processes.values()),
         "stamps": {},

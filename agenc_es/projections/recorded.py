@@ -35,7 +35,7 @@ def run_of(session: str, records: Sequence[e.Record]) -> Run:
         tools=json.dumps(tools),
         usage=state.totals.usage,
         cost=state.totals.cost,
-        started=builder.started or records[0].time,
+        started=state.started,
         updated=records[-1].time,
         settings=turn.settings if turn else None,
         ending=turn.ended if turn else None,
@@ -68,7 +68,6 @@ def _command(call: ToolCall) -> str:
 class _Builder:
     def __init__(self) -> None:
         self.state, self.steps, self.processes = State(), list[Step](), list[Process]()
-        self.started = 0.0  # of a fork's own work
         self._attempts: list[Attempt] = []
         self._files: dict[str, FileEntry] | None = None
         self._running: dict[int, int] = {}  # from a process's number to its place in `processes`
@@ -122,7 +121,7 @@ class _Builder:
             case e.SessionForked():
                 self.close_attempts(record)
                 self.steps = [evolve(step, inherited=True) for step in self.steps]
-                self.started, self.processes, self._running = record.time, [], {}
+                self.processes, self._running = [], {}
                 self.add_step(record, source="system", kind="notice", text=f"Forked from {event.parent}.")
 
     def _take_attempts(self) -> tuple[Attempt, ...]:

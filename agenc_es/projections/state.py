@@ -84,6 +84,7 @@ class Turn:
 class State:
     seq: int = 0
     now: float = 0.0
+    started: float = 0.0  # for a fork, when it was made
     seed: int = 0
     workspace: Workspace = Workspace(root="", cwd="", system="")
     instructions: tuple[Instructions, ...] = ()
@@ -100,6 +101,7 @@ class State:
 
     requests: int = 0
     tool_calls: int = 0
+    inherited_calls: int = 0  # those of them that came before a fork
     totals: Totals = Totals()
     processes: Mapping[int, ProcessStarted] = {}
     lost: tuple[ProcessStarted, ...] = ()  # ended out of the model's sight
@@ -117,6 +119,10 @@ class State:
         if self.last_turn is None:
             raise IllegalEvent("no turn has started")
         return self.last_turn
+
+    @property
+    def own_tool_calls(self) -> int:
+        return self.tool_calls - self.inherited_calls
 
     @property
     def in_turn(self) -> bool:

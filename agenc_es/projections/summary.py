@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 TITLE_LENGTH = 200
 
 
-def summarise(state: State, started: float) -> dict[str, Any]:
+def summarise(state: State) -> dict[str, Any]:
     """The fields of `agenc ls --json`. The status is `unfinished` for a log that stops in mid-turn."""
     if state.imported:
         from agenc_es.projections.atif.reading import imported_run  # slow to import, and seldom needed
@@ -24,33 +24,34 @@ def summarise(state: State, started: float) -> dict[str, Any]:
     return {
         "status": ended.reason if ended else "unfinished" if turn else "new",
         "exit_code": ended.exit_code if ended else None,
-        "started": format_time(started),
+        "started": format_time(state.started),
         "updated": format_time(state.now),
         "task": _title(state.prompts),
         "workspace": state.workspace.root,
-        "provider": turn.settings.provider if turn else None,
-        "model": turn.settings.model if turn else None,
+        "provider": state.usual.provider if state.usual else None,
+        "model": state.usual.model if state.usual else None,
         "events": state.seq,
         "model_calls": totals.calls,
-        "tool_calls": state.tool_calls,
+        "tool_calls": state.own_tool_calls,
         "input_tokens": totals.usage.input,
         "cached_tokens": totals.usage.cached,
         "output_tokens": totals.usage.output,
         "cache_hit_rate": totals.cache_hit_rate,
         "cost_usd": totals.cost,
+        "agent": "agenc",
+        "reward": None,
     }
 
 
 def _of_import(run: "Run", events: int) -> dict[str, Any]:
-    """The times are left out if the run gives none."""
     own = [step for step in run.steps if not step.inherited]
     times = {"started": run.started, "updated": run.updated}
     return {
         "status": "imported",
         "exit_code": None,
-        **{name: format_time(time) for name, time in times.items() if time is not None},
+        **{name: None if time is None else format_time(time) for name, time in times.items()},
         "task": _title([run.trial.name] if run.trial else [step.text for step in run.steps if step.source == "user"]),
-        "workspace": "",
+        "workspace": None,
         "provider": None,
         "model": run.model or None,
         "events": events,

@@ -45,6 +45,10 @@ class ReplayResult:
         """The verdict is the expected one or, with none expected, is not `diverged`."""
         return self.verdict == self.expected if self.expected else self.verdict != "diverged"
 
+    def __bool__(self) -> bool:
+        """So that `assert replay_transcript(path)` can fail."""
+        return self.passed
+
     def __str__(self) -> str:
         lines = [self.verdict + ("" if self.passed or not self.expected else f", but expected {self.expected}")]
         if self.at is not None:
@@ -55,6 +59,7 @@ class ReplayResult:
 def replay_transcript(
     path: str | os.PathLike[str],
     *,
+    expect: Verdict | None = None,
     ablate: Iterable[str] = (),
     ignore_wording: bool = False,
     fault: Fault | None = None,
@@ -69,13 +74,17 @@ def replay_transcript(
     names = (ablate,) if isinstance(ablate, str) else tuple(ablate)
     if unknown := [name for name in names if name not in get_args(Ablation)]:
         raise BadInput(f"There is no ablation {unknown[0]!r}. Choose from {', '.join(get_args(Ablation))}.")
+    if expect not in (None, *get_args(Verdict)):
+        raise BadInput(f"There is no verdict {expect!r}. Choose from {', '.join(get_args(Verdict))}.")
+    if not isinstance(fault, Fault | None):
+        raise BadInput(f"{fault!r} is not a Fault. Write, for example, Fault('stall', at=1).")
     source = transcript.read(Path(path))
     replayed = run(source, cast("tuple[Ablation, ...]", names), ignore_wording, execute, check, fault)
     events = (
         ReplayedEvent(seq=each.seq, type=codec.name_of(each.event), data=json.loads(codec.encode(each.event)[0]))
         for each in replayed.records
     )
-    return result_of(replayed, None if fault else source.expect, tuple(events))
+    return result_of(replayed, expect or (None if fault else source.expect), tuple(events))
 
 
 def run(

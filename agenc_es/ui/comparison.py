@@ -23,7 +23,7 @@ _ROWS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "input_tokens": ("tokens in", str),
     "cached_tokens": ("  cached", str),
     "output_tokens": ("tokens out", str),
-    "cost": ("cost", plain.dollars),
+    "cost_usd": ("cost", plain.dollars),
 }
 
 
@@ -78,7 +78,7 @@ def _figures(comparison: Comparison) -> Iterator[str]:
     rows = []
     for field, (title, show) in _ROWS.items():
         values = getattr(comparison.a, field), getattr(comparison.b, field)
-        if field == "cost" or values != (None, None):
-            absent = "unknown" if field == "cost" else "-"
+        if field == "cost_usd" or values != (None, None):
+            absent = "unknown" if field == "cost_usd" else "-"
             rows.append((title, *(absent if x is None else plain.one_line(show(x), 60) for x in values)))
     yield plain.table(("", "A", "B"), rows)

@@ -16,7 +16,8 @@ def lines(run: Run, findings: Sequence[Finding], *, brief: bool) -> Iterator[str
     """With `brief`, for one trial among many, only the start of the evidence is shown."""
     yield f"{plain.one_line(run.name, 300)}: {_outcome(run)}" + ("" if findings else "; no findings")
     for finding in findings:
-        place = "" if finding.at is None else f", step {finding.at}"
+        seq = next((step.seq for step in run.steps if step.number == finding.at), None)  # as `agenc show` numbers it
+        place = "" if finding.at is None else f", step {finding.at}" + f", event {seq}" * bool(seq and run.settings)
         mark = "*" if finding.primary else "-"
         yield f"  {mark} {finding.kind} ({finding.side}{place}): {plain.one_line(finding.message, 400)}"
         evidence = finding.evidence.splitlines()
@@ -26,9 +27,10 @@ def lines(run: Run, findings: Sequence[Finding], *, brief: bool) -> Iterator[str
         yield f"      Next: {finding.next}"
 
 
-def tally(trials: int, passed: int, unreadable: int, findings: Sequence[Finding]) -> str:
+def tally(trials: int, passed: int, unjudged: int, unreadable: int, findings: Sequence[Finding]) -> str:
     """`findings` are those of every trial. A trial counts once under `primary`, and under `in all` for each kind."""
-    head = f"{count(trials, 'trial')}: {passed} passed" + f", {unreadable} unreadable" * bool(unreadable) + "."
+    others = f", {unjudged} with no reward" * bool(unjudged) + f", {unreadable} unreadable" * bool(unreadable)
+    head = f"{count(trials, 'trial')}: {passed} passed{others}."
     if not findings:
         return head
     every = Counter((each.kind, each.side) for each in findings)

@@ -38,7 +38,7 @@ class Timeline:
             yield from self._imported(imported_run("", self.state.imported))
 
     def footer(self) -> str:
-        row = summarise(self.state, self._began)
+        row = summarise(self.state)
         return (
             f"{row['model_calls']} model calls, {row['tool_calls']} tool calls; {row['input_tokens']} tokens in "
             f"({plain.percent(row['cache_hit_rate'])} cached), {row['output_tokens']} out; "

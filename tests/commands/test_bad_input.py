@@ -12,8 +12,8 @@ from tests.rig.agenc import DONE
 
 CASES = {
     "an empty task": ([], b"\xef\xbb\xbf \r\n", 2, "task is empty.*standard input"),
-    "an unknown flag": (["--modle", "x"], b"Go.", 2, "--modle.*mean '?--model'?\\? .*--help"),
-    "another command's flag": (["--json"], b"Go.", 2, "mean '?--output-format"),
+    "an unknown flag": (["--modle", "x"], b"Go.", 2, "--modle.*mean --model\\? .*--help"),
+    "another command's flag": (["--json"], b"Go.", 2, "mean --output-format"),
     "one wrong folder of two": (["--add-dir", ".", "--add-dir", "nope"], b"Go.", 2, "exists, not 'nope'"),
     "an unknown provider": (["--provider", "acme"], b"Go.", 2, "--provider must be one of .*anthropic.*'acme'"),
     "a missing key": (["--provider", "anthropic"], b"Go.", 1, "Set ANTHROPIC_API_KEY"),

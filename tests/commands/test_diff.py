@@ -19,6 +19,8 @@ def test_two_trials_part_at_a_step_and_no_escape_gets_through(agenc):
     assert ["A", "step", "3", "cat", "x"] in rows
     assert ["cause", "-", "tests_failed"] in rows and ["cost", "$0.0300", "$0.0400"] in rows
     assert (data["shared"], data["a"]["tool_calls"], data["b"]["tool_calls"]) == (1, 2, 3)
+    page = (FIXTURES.parents[1] / "docs/debugging.md").read_text(encoding="utf-8")
+    assert [key for key in (*data, *data["a"]) if f"`{key}`" not in page] == []
 
 
 def test_our_own_runs_are_compared_with_their_files(agenc):

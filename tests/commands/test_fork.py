@@ -95,7 +95,6 @@ def test_someone_elses_recording_passes_on_neither_its_permissions_nor_its_endpo
         (["--at", 1, "--into", "."], "not an empty folder"),
         (["--at", 1, "--into", "mine"], "not an empty folder"),
         (["--at", 9, "--into", "new"], "from 1 to 2"),
-        (["--at", 1, "--into", "new", "words"], "needs -p"),
         (["--at", 1, "--into", "new", "-p", BYPASS], "--base-url"),
     ],
 )
@@ -139,3 +138,12 @@ def test_what_only_a_run_could_honour_is_refused_without_one(agenc, more):
     ran = agenc("fork", FIXTURES / "real-write-file.jsonl", "--at", 1, "--into", "fork", *more)
 
     assert (ran.code, list(agenc.work.iterdir())) == (2, []) and "is for a run. Add -p" in ran.err
+
+
+def test_a_new_fork_is_listed_with_its_model_and_none_of_its_parents_figures(agenc, parent):
+    agenc("fork", parent[0], "--at", 3, "--into", agenc.folder / "fork")
+
+    new, old = json.loads(agenc("ls", "--json").out)
+
+    assert (new["model"], new["model_calls"], new["tool_calls"], old["tool_calls"]) == ("scripted", 0, 0, 2)
+    assert new["started"] > old["updated"]

@@ -71,3 +71,9 @@ def test_update_rewrites_only_what_differs_in_wording_alone_and_marks_it(agenc):
     assert (same.read_bytes(), decided.read_bytes()) == untouched
     assert (new.redriven, new.expect, new.label) == (("updated",), old.expect, old.label)
     assert new.log.records[0].event.original == old.log.session and all(new.log.packed(x) for x, _ in new.log.blobs())
+
+
+def test_an_export_warns_of_an_expectation_that_fails_today(agenc):
+    export = "export", FIXTURES / "detach-fixed.jsonl", "--format", "transcript", "--expect"
+
+    assert "fails today" in agenc(*export, "recovered").err and agenc(*export, "identical").err == ""

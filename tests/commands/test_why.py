@@ -1,4 +1,5 @@
 import json
+import socket
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,7 @@ def test_one_run_is_explained_in_words_and_as_json(agenc):
     words, data = agenc("why", path), agenc("why", path, "--json")
 
     assert (words.code, data.code) == (0, 0)
-    assert "* service_stopped (harness, step 3)" in words.out and "Connection refused" in words.out
+    assert "* service_stopped (harness, step 3, event 5)" in words.out and "Connection refused" in words.out
     (finding,) = json.loads(data.out)["findings"]
     assert finding.keys() == {"trial", "kind", "side", "primary", "at", "message", "evidence", "next"}
 
@@ -72,3 +73,13 @@ def test_every_kind_is_documented_in_its_order():
     documented = [line.split("`")[1] for line in page.splitlines() if line.startswith("| `")]
 
     assert documented == [*(detector.__name__ for detector in DETECTORS), "unexplained"]
+
+
+def test_a_server_that_was_never_reached_is_not_blamed_on_a_key(agenc):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        agenc("-p", "--base-url", f"http://127.0.0.1:{deaf.getsockname()[1]}", "--model", "m", "--max-retries", 0, "Go")
+
+    said = agenc("why", "last").out
+
+    assert "Check the server" in said and "key" not in said and "HTTP 0" not in said

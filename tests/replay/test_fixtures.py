@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from agenc_es import replay_transcript
+from agenc_es import AgencError, replay_transcript
 from agenc_es.events import transcript
 from fixtures.record import FETCH, FIXES
 from tests.rig.files import FIXTURES
@@ -53,6 +53,18 @@ def test_the_other_three_failures_diverge_where_their_fix_lives(name, today, sho
 
     assert result.verdict == "diverged" and result.today.startswith(today) and shown in result.diff
     assert replay_transcript(path, ablate=[name]).verdict == "identical"
+
+
+def test_a_result_is_true_only_if_it_passed_and_an_expectation_can_be_given():
+    path = FIXTURES / "diverging/detach-failure.jsonl"
+
+    assert replay_transcript(path, expect="diverged") and not replay_transcript(path, expect="identical")
+
+
+@pytest.mark.parametrize("option", [{"expect": "same"}, {"fault": "stall"}, {"ablate": "everything"}])
+def test_an_option_that_cannot_be_used_is_a_typed_error(option):
+    with pytest.raises(AgencError, match=next(iter(option.values()))):
+        replay_transcript(FIXTURES / "detach-fixed.jsonl", **option)
 
 
 def test_the_compaction_failure_has_the_real_size_and_is_got_past_with_a_marked_stand_in():

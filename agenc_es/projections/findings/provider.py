@@ -80,9 +80,9 @@ def provider_error(run: Run) -> Finding | None:
     else:
         tries = f" in {count(len(failures), 'attempt')}" if failures else ""
         message = f"The provider gave no usable reply{tries}, and that ended the run."
-        advice = (
-            "Check the key, the account's limits, the model's name and the endpoint, then resume or repeat the run."
-        )
+        unreached = failures and failures[-1].error == "connection"
+        suspects = "the server, the network" if unreached else "the key, the account's limits, the model's name"
+        advice = f"Check {suspects} and the endpoint, then resume or repeat the run."
     evidence = "\n".join(map(_described, failures[-3:])) or queries.last_words(run)
     return Finding(
         kind="provider_error", side="provider", at=at, message=message, evidence=evidence, next=advice, primary=True
@@ -145,5 +145,6 @@ def _ended_by_a_cut(run: Run) -> bool:
 
 
 def _described(attempt: Attempt) -> str:
-    stream = f"HTTP {attempt.status}, stream {attempt.ended}, " if attempt.ended in ("broken", "stalled") else ""
+    cut = attempt.status and attempt.ended in ("broken", "stalled")
+    stream = f"HTTP {attempt.status}, stream {attempt.ended}, " if cut else ""
     return f"request {attempt.request} ({stream}{attempt.size} bytes): {quote(attempt.message)}"

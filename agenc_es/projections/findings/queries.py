@@ -10,7 +10,7 @@ from agenc_es.events.words import quote
 from agenc_es.projections.run import Call, Run, Step
 
 _TIMINGS = re.compile(
-    r"wall[_ ]time[=:] ?[\d.]+|time_remaining_sec=\d+|chunk id: \w+|\bin [\d.]{1,12} ?m?s\b", re.IGNORECASE
+    r"wall[_ ]time[=:] ?[\d.]+s?|time_remaining_sec=\d+|chunk id: \w+|\bin [\d.]{1,12} ?m?s\b", re.IGNORECASE
 )
 
 

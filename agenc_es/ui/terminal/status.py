@@ -35,7 +35,7 @@ def spending(settings: Settings, state: State) -> list[tuple[str, str]]:
     return [
         ("Cost", plain.dollars(totals.cost)),
         ("Model calls", f"{totals.calls:,}"),
-        ("Tool calls", f"{state.tool_calls:,}"),
+        ("Tool calls", f"{state.own_tool_calls:,}"),
         ("Input", f"{usage.input:,} tokens, {usage.cached:,} cached"),
         ("Output", f"{usage.output:,} tokens"),
         ("Context", context(settings, state).removeprefix("ctx ")),
