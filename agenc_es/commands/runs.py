@@ -11,7 +11,7 @@ from agenc_es.events.errors import BadInput
 from agenc_es.events.transcript import Transcript
 from agenc_es.projections.atif.reading import imported_run
 from agenc_es.projections.atif.trial import in_trial
-from agenc_es.projections.recorded import run_of
+from agenc_es.projections.own_run import run_of
 from agenc_es.projections.run import Run, Unreadable
 
 

@@ -75,12 +75,14 @@ def newest_format() -> int:
 def _upgrade(db: sqlite3.Connection, path: Path) -> None:
     _enable_wal(db)
     with transaction(db):
-        if not (version := _version(db, path)):  # asked again, since another process may have come first
+        if (version := _version(db, path)) == 0:  # asked again, since another process may have come first
             first_format(db)
-        for migrate in MIGRATIONS[max(0, version - 1) :]:
+            version = 1
+        if due := MIGRATIONS[version - 1 :]:
             from sqlite_utils import Database  # it would be a third of the time that `agenc ls` takes
 
-            migrate(Database(db, execute_plugins=False))
+            for migrate in due:
+                migrate(Database(db, execute_plugins=False))
         db.execute(f"PRAGMA user_version = {newest_format()}")
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
 

@@ -12,7 +12,7 @@ from agenc_es.events.parts import Image, Reasoning, ReplyPart, Text, ToolCall, U
 from agenc_es.events.presets import PRESETS
 from agenc_es.projections.context import Message, ToolResult
 from agenc_es.providers import wire
-from agenc_es.providers.wire import Json, Prompt, Reply, StreamError, Unfinished, count, string
+from agenc_es.providers.wire import Json, Prompt, Reply, StreamError, Unfinished, string, token_count
 
 if TYPE_CHECKING:
     from openai.types.chat import ChatCompletionContentPartParam, ChatCompletionMessageParam, ChatCompletionToolParam
@@ -132,16 +132,17 @@ def _assistant(message: Message, prompt: Prompt) -> Json:
 
 
 def _usage(usage: Json) -> Usage:
-    prompt = count(usage, "prompt_tokens")
+    prompt = token_count(usage, "prompt_tokens")
     # Gemini and xAI leave thinking out of completion_tokens, but not out of the total.
-    output = max(count(usage, "completion_tokens"), count(usage, "total_tokens") - prompt)
-    hidden = output - count(usage, "completion_tokens")
+    output = max(token_count(usage, "completion_tokens"), token_count(usage, "total_tokens") - prompt)
+    hidden = output - token_count(usage, "completion_tokens")
     return Usage(
         input=prompt,
-        cached=count(usage, "prompt_tokens_details", "cached_tokens") or count(usage, "prompt_cache_hit_tokens"),
-        cache_write=count(usage, "prompt_tokens_details", "cache_write_tokens"),
+        cached=token_count(usage, "prompt_tokens_details", "cached_tokens")
+        or token_count(usage, "prompt_cache_hit_tokens"),
+        cache_write=token_count(usage, "prompt_tokens_details", "cache_write_tokens"),
         output=output,
-        reasoning=count(usage, "completion_tokens_details", "reasoning_tokens") or hidden,
+        reasoning=token_count(usage, "completion_tokens_details", "reasoning_tokens") or hidden,
     )
 
 

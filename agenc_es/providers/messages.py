@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from agenc_es.events.parts import Image, Reasoning, ReplyPart, Text, ToolCall, Usage
 from agenc_es.projections.context import Message, Part, ToolResult
 from agenc_es.providers import wire
-from agenc_es.providers.wire import Json, Prompt, Reply, StreamError, Unfinished, count, string
+from agenc_es.providers.wire import Json, Prompt, Reply, StreamError, Unfinished, string, token_count
 
 if TYPE_CHECKING:
     from anthropic.types.message_create_params import MessageCreateParamsStreaming
@@ -146,11 +146,11 @@ def _reply(parts: list[ReplyPart], reason: object, usage: Json) -> Reply | Strea
 
 
 def _usage(usage: Json) -> Usage:
-    cached, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
+    cached, written = token_count(usage, "cache_read_input_tokens"), token_count(usage, "cache_creation_input_tokens")
     return Usage(
-        input=count(usage, "input_tokens") + cached + written,
+        input=token_count(usage, "input_tokens") + cached + written,
         cached=cached,
         cache_write=written,
-        output=count(usage, "output_tokens"),
-        reasoning=count(usage, "output_tokens_details", "thinking_tokens"),
+        output=token_count(usage, "output_tokens"),
+        reasoning=token_count(usage, "output_tokens_details", "thinking_tokens"),
     )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from agenc_es.events.parts import Image, Reasoning, ReplyPart, Text, ToolCall, Usage, text_of
 from agenc_es.projections.context import Message, Part, ToolResult
 from agenc_es.providers import wire
-from agenc_es.providers.wire import Json, Prompt, Reply, StreamError, Unfinished, count, string
+from agenc_es.providers.wire import Json, Prompt, Reply, StreamError, Unfinished, string, token_count
 
 if TYPE_CHECKING:
     from openai.types.responses import FunctionToolParam
@@ -116,11 +116,11 @@ def _reply(ending: str, response: Json, done: list[Json]) -> Reply | StreamError
 
 def _usage(usage: object) -> Usage:
     return Usage(
-        input=count(usage, "input_tokens"),
-        cached=count(usage, "input_tokens_details", "cached_tokens"),
-        cache_write=count(usage, "input_tokens_details", "cache_write_tokens"),
-        output=count(usage, "output_tokens"),
-        reasoning=count(usage, "output_tokens_details", "reasoning_tokens"),
+        input=token_count(usage, "input_tokens"),
+        cached=token_count(usage, "input_tokens_details", "cached_tokens"),
+        cache_write=token_count(usage, "input_tokens_details", "cache_write_tokens"),
+        output=token_count(usage, "output_tokens"),
+        reasoning=token_count(usage, "output_tokens_details", "reasoning_tokens"),
     )
 
 

@@ -128,7 +128,7 @@ def sendable_arguments(text: str) -> str:
     return text if arguments_of(text) is not None else "{}"
 
 
-def count(fields: object, *path: str) -> int:
+def token_count(fields: object, *path: str) -> int:
     """A token count at a path of keys; 0 if it is missing or absurd."""
     for key in path:
         fields = fields.get(key) if isinstance(fields, dict) else None

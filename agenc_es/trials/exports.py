@@ -14,7 +14,7 @@ from agenc_es.events.transcript import Transcript
 from agenc_es.events.types import Document, Imported
 from agenc_es.projections.atif import links, reading, values, writing
 from agenc_es.projections.masks import apply, count_secrets, masks_for
-from agenc_es.projections.recorded import run_of
+from agenc_es.projections.own_run import run_of
 from agenc_es.replay import masking
 
 

@@ -12,7 +12,7 @@ from agenc_es.events.log import Log
 from agenc_es.events.parts import Price
 from agenc_es.events.store import Store
 from agenc_es.events.transcript import Transcript
-from agenc_es.projections.recorded import run_of
+from agenc_es.projections.own_run import run_of
 from agenc_es.trials import exports
 from tests.rig import trials
 from tests.rig.agenc import DONE, sh
