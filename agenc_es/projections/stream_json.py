@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
+from agenc_es.events import nesting
 from agenc_es.events import types as e
-from agenc_es.events.nesting import is_deeper
 from agenc_es.events.parts import Text, text_of
 from agenc_es.projections.state import State
 
@@ -99,8 +100,8 @@ def _session_event(kind: str, **payload: object) -> tuple[str, Json]:
 
 def _call(call_id: str, name: str, arguments: str) -> Json:
     try:
-        parsed = json.loads(arguments, parse_constant=str)
+        parsed = nesting.loads(arguments, partial(json.loads, parse_constant=str))
         json.dumps(parsed, allow_nan=False)  # 1e999 is read as an infinity, which JSON cannot spell
-    except (ValueError, RecursionError):
+    except ValueError:
         parsed = arguments
-    return {"requestId": call_id, "toolName": name, "input": arguments if is_deeper(parsed) else parsed}
+    return {"requestId": call_id, "toolName": name, "input": parsed}

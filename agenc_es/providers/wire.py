@@ -3,12 +3,12 @@
 import base64
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from attrs import frozen
 
-from agenc_es.events.nesting import MAX_DEPTH, is_deeper
+from agenc_es.events import nesting
 from agenc_es.events.parts import Image, ReplyPart, ToolSpec, Usage
 from agenc_es.events.settings import Settings
 from agenc_es.events.text import well_formed
@@ -83,7 +83,7 @@ def compact(value: object) -> str:
 
 def decode(text: str) -> Any:
     """JSON that can be written out again, or ValueError. A number that JSON cannot hold becomes null."""
-    return _shallow(text, _LENIENT.decode)
+    return nesting.loads(text, _LENIENT.decode)
 
 
 def _finite(text: str) -> float | None:
@@ -91,16 +91,6 @@ def _finite(text: str) -> float | None:
 
 
 _LENIENT = json.JSONDecoder(parse_constant=lambda _: None, parse_float=_finite)
-
-
-def _shallow(text: str, parse: Callable[[str], Any]) -> Any:
-    try:
-        value = parse(text)
-    except RecursionError:
-        raise ValueError("nested too deeply") from None
-    if text.count("[") + text.count("{") > MAX_DEPTH and is_deeper(value):
-        raise ValueError("nested too deeply")
-    return value
 
 
 def native(fields: Mapping[str, object]) -> str:
@@ -116,7 +106,7 @@ def from_native(text: str) -> Json:
 def arguments_of(text: str) -> Json | None:
     """A call's arguments, or None if they are not a JSON object that could be sent back."""
     try:
-        value = _shallow(text, json.loads)
+        value = nesting.loads(text)
         json.dumps(value, allow_nan=False)
     except ValueError:
         return None

@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from attrs import frozen
 
+from agenc_es.events import nesting
 from agenc_es.events.facts import ServerTool
-from agenc_es.events.nesting import is_deeper
 from agenc_es.events.parts import ToolCall, ToolSpec
 from agenc_es.events.text import well_formed
 from agenc_es.tools import catalog, globs
@@ -60,12 +60,9 @@ def _schema(spec: ToolSpec) -> Any:
 
 def _object(arguments: str) -> dict[str, Any]:
     try:
-        value = json.loads(arguments.strip() or "{}", strict=False)
-        readable = not is_deeper(value)
-    except (ValueError, RecursionError):
-        readable = False
-    if not readable:  # the parser's own words differ between Python versions, and would make a replay differ
-        raise _Wrong("its arguments are incomplete or not valid JSON. Send the whole call again")
+        value = nesting.loads(arguments.strip() or "{}", partial(json.loads, strict=False))
+    except ValueError:  # the parser's own words differ between Python versions, and would make a replay differ
+        raise _Wrong("its arguments are incomplete or not valid JSON. Send the whole call again") from None
     if not isinstance(value, dict):
         raise _Wrong(f"its arguments must be a JSON object, not {well_formed(json.dumps(value)[:40])}")
     return value
