@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import click
@@ -48,16 +49,23 @@ def run(**given: Any) -> int:
     return interactive(given)
 
 
-def _require_interactive(given: dict[str, Any]) -> None:
+def _command_meant(words: Sequence[str]) -> str | None:
+    """`agenc shwo` and `agenc shwo last` are slips; a longer sentence is a prompt."""
     from difflib import get_close_matches
 
-    # `agenc shwo` and `agenc shwo last` are slips; a longer sentence is a prompt, and so is whatever follows --.
-    words = [] if "--" in sys.argv else given["prompt"]
-    near = get_close_matches(words[0], commands.commands, 1, 0.7) if 0 < len(words) <= 2 and " " not in words[0] else []
-    if near := [_ELSEWHERE_CALLED[text]] if (text := " ".join(words)) in _ELSEWHERE_CALLED else near:
-        slip = "A command comes before its flags" if near[0] == words[0] else f"There is no command {words[0]}"
+    if known := _ELSEWHERE_CALLED.get(" ".join(words)):
+        return known
+    if not 0 < len(words) <= 2 or " " in words[0]:
+        return None
+    return next(iter(get_close_matches(words[0], commands.commands, 1, 0.7)), None)
+
+
+def _require_interactive(given: dict[str, Any]) -> None:
+    words = given["prompt"]
+    if "--" not in sys.argv and (meant := _command_meant(words)):
+        slip = "A command comes before its flags" if meant == words[0] else f"There is no command {words[0]}"
         way_round = f"To send it as a prompt, put -- before it: `agenc -- {shlex.join(words)}`."
-        raise BadInput(f"{slip}. Did you mean `agenc {near[0]}`? {way_round}")
+        raise BadInput(f"{slip}. Did you mean `agenc {meant}`? {way_round}")
     for name in _HEADLESS_ONLY:
         if given[name] is not None:
             raise BadInput(f"--{name.replace('_', '-')} is for a headless run. Add -p, or leave it out.")

@@ -47,7 +47,7 @@ class HeadlessRun:
             warn=self.printer.note,
         )
 
-    def configure(self, workspace: Workspace, recorded: Layer | None = None) -> Config:
+    def configure(self, workspace: Workspace, recorded: Layer) -> Config:
         config = load(
             self.flags,
             home=agenc_home(),
@@ -116,7 +116,7 @@ def _begin(run: HeadlessRun) -> tuple[Session, str, Config]:
     if resuming.is_asked_for(run.given):
         return _resume(run)
     workspace = workspace_at()
-    config, text = run.configure(workspace), run.task(optional=False)
+    config, text = run.configure(workspace, recorded={}), run.task(optional=False)
     return run.open_session(run.open_store(), new_session_id(), workspace), text, config
 
 

@@ -48,7 +48,7 @@ def _search(store: "Store", query: str) -> dict[str, str]:
             run = project(Transcript.noted(store.load(session), json.loads(store.notes(session))))
         except BadInput:  # damaged: `agenc verify` says how
             return ""
-        texts = [run.name * (run.name != run.id), run.trial.verifier_output if run.trial else ""]
+        texts = [run.name if run.name != run.id else "", run.trial.verifier_output if run.trial else ""]
         if run.trial and (error := run.trial.error):
             texts += [error.type, error.message, error.traceback]
         for step in run.steps:

@@ -18,9 +18,9 @@ def is_asked_for(given: Given) -> bool:
     return given["resume"] is not None or given["continue_"]
 
 
-def kept_risks(settings: Settings, recorded: Layer | None, flags: Layer) -> list[str]:
+def kept_risks(settings: Settings, recorded: Layer, flags: Layer) -> list[str]:
     """What a resumed session may still do, though no flag of this run says so."""
-    kept = (recorded or {}).keys() - flags.keys()
+    kept = recorded.keys() - flags.keys()
     if "sandbox_mode" in kept and not settings.sandboxed:
         return ["There is no sandbox, as before. Any --permission-mode brings it back."]
     if "network" in kept and settings.network:

@@ -59,13 +59,14 @@ def plan(parent: Log, at: int, into: Path, system: str, *, foreign: bool) -> For
         )
     restore.check(snapshot.files.values(), parent)
 
-    state = fold_all(records[: starts[at - 1]])
+    cut = starts[at - 1]
+    state = fold_all(records[:cut])
     folder = os.path.relpath(state.workspace.cwd, state.workspace.root)
     cwd = os.path.join(root, folder) if folder in snapshot.files and snapshot.files[folder].kind == "folder" else root
     workspace = Workspace(root=root, cwd=cwd, system=system)
     forked = e.SessionForked(parent=parent.session, at=at, workspace=workspace, foreign=foreign)
-    history = inherited(records, starts[at - 1], forked)
-    return Fork(Log.of(history), workspace, fold(state, history[-1]), snapshot, _cut_off(records[starts[at - 1] :]))
+    history = inherited(records, cut, forked)
+    return Fork(Log.of(history), workspace, fold(state, history[-1]), snapshot, _capture_in_doubt(records[cut:]))
 
 
 def inherited(records: Sequence[e.Record], cut: int, forked: e.SessionForked) -> list[e.Record]:
@@ -77,7 +78,7 @@ def inherited(records: Sequence[e.Record], cut: int, forked: e.SessionForked) ->
     return [evolve(first, event=evolve(first.event, parent=forked.parent)), *rest, *late, e.Record(0, now(), forked)]
 
 
-def _cut_off(from_request: Sequence[e.Record]) -> bool:
+def _capture_in_doubt(from_request: Sequence[e.Record]) -> bool:
     """A capture that finds no change leaves no event. Only the outcome of its request shows that it ran to its end."""
     for record in from_request:
         match record.event:
