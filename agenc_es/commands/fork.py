@@ -89,6 +89,6 @@ def _announce(planned: Fork, note: Callable[[str], None]) -> None:
     if contents.stale:
         note(f"These files still name the old folder: {', '.join(contents.stale)}")
     if skipped := planned.skipped:
-        note(f"warning: {count(len(skipped), 'file')} not captured, and so left out: {', '.join(skipped[:5])}")
+        note(f"warning: {count(len(skipped), 'file')} not captured, and so left out: {', '.join(contents.skipped)}")
     if planned.in_doubt:
         note("warning: the run was stopped during this request, so changes made just before it may be missing.")

@@ -1,5 +1,7 @@
 """The fold of the events that start a turn, change the mode, or fork or move a session."""
 
+from pathlib import PurePosixPath
+
 from attrs import evolve
 
 from agenc_es.events import types as e
@@ -73,7 +75,9 @@ def forked(state: State, event: e.SessionForked) -> Changes:
     if usual and event.foreign:
         usual = evolve(usual, chosen=tuple(name for name in usual.chosen if name in _MODEL_SETTINGS))
     if usual and moved:
-        usual = evolve(usual, add_dirs=_added_to_fork(usual.add_dirs, state.workspace.root, event))
+        old, new = state.workspace.root, event.workspace.root
+        added = _added_to_fork(usual.add_dirs, old, event)
+        usual = evolve(usual, add_dirs=added, deny=_denied_in_both(usual.deny, old, new))
     return {
         "resume_settings": usual,
         "fork_contents": event.contents if moved else event.contents or state.fork_contents,
@@ -95,8 +99,17 @@ def forked(state: State, event: e.SessionForked) -> Changes:
 def _added_to_fork(folders: tuple[str, ...], old_root: str, event: e.SessionForked) -> tuple[str, ...]:
     """A fork may not write to the old workspace or repository. If its parent could commit, it can in its own."""
     git = [each for each in folders if "/.git/" in f"{each}/"]
-    kept = [each for each in folders if each not in git and not each.startswith(f"{old_root}/")]
+    kept = [each for each in folders if each not in git and not _overlap(each, old_root)]
     return (*kept, *[f"{event.workspace.root}/.git"] * bool(git and event.contents and event.contents.head))
+
+
+def _overlap(one: str, other: str) -> bool:
+    """Whether either folder is, or is inside, the other."""
+    return PurePosixPath(one).is_relative_to(other) or PurePosixPath(other).is_relative_to(one)
+
+
+def _denied_in_both(rules: tuple[str, ...], old_root: str, new_root: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each for rule in rules for each in (rule, rule.replace(old_root, new_root))))
 
 
 def moved(state: State, event: e.WorkspaceMoved) -> Changes:
@@ -108,8 +121,7 @@ def moved(state: State, event: e.WorkspaceMoved) -> Changes:
 
     if settings := state.resume_settings:
         paths: Changes = {name: rebased(getattr(settings, name)) for name in ("add_dirs", "allow_read", "sockets")}
-        deny = dict.fromkeys(each for rule in settings.deny for each in (rule, rule.replace(old, new)))
-        settings = evolve(settings, deny=tuple(deny), **paths)
+        settings = evolve(settings, deny=_denied_in_both(settings.deny, old, new), **paths)
     return {
         "workspace": event.workspace,
         "moved_from": state.moved_from or old,
