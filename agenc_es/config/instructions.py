@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from agenc_es.config.project import nearest_with
@@ -11,10 +12,12 @@ from agenc_es.util import decoding
 _NAMES = ("AGENC.override.md", "AGENC.md", "AGENTS.md", "CLAUDE.md")
 
 
-def for_session(home: Path, workspace: Workspace, limit: int) -> list[Instructions]:
+def for_session(
+    home: Path, workspace: Workspace, limit: int, environment: Mapping[str, str] = os.environ
+) -> list[Instructions]:
     """The user's, then those from the repository's root down, then AGENC.local.md: at most `limit` bytes in all."""
     root, cwd = Path(workspace.root), Path(workspace.cwd)
-    top = nearest_with((".git",), root) or root
+    top = nearest_with((".git",), root, environment) or root
     paths = [file_in(folder, top) for folder in reversed((cwd, *cwd.parents)) if folder.is_relative_to(top)]
     paths += [path for folder in (top, root) if _is_inside(path := folder / "AGENC.local.md", top)]
     names = {home / "AGENC.md": "the user's AGENC.md"} | {x: os.path.relpath(x, root) for x in paths if x}

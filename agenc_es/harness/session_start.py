@@ -1,6 +1,8 @@
 """The events that come before a run's first turn: a new session's start, or what an earlier run left behind."""
 
+import os
 import secrets
+from collections.abc import Mapping
 from pathlib import Path
 
 from attrs import evolve
@@ -16,8 +18,14 @@ from agenc_es.system import command_logs, services
 from agenc_es.util.redaction import Redactor
 
 
-def start(workspace: Workspace, home: Path, instruction_bytes: int, redactor: Redactor) -> SessionStarted:
-    found = for_session(home, workspace, instruction_bytes)
+def start(
+    workspace: Workspace,
+    home: Path,
+    instruction_bytes: int,
+    redactor: Redactor,
+    environment: Mapping[str, str] = os.environ,
+) -> SessionStarted:
+    found = for_session(home, workspace, instruction_bytes, environment)
     instructions = tuple(evolve(each, text=redactor.clean_text(each.text)) for each in found)
     return SessionStarted(
         version=__version__, seed=secrets.randbits(48), workspace=workspace, instructions=instructions

@@ -58,7 +58,7 @@ class _Router(httpx2.BaseTransport):
         return self._transports[origin].handle_request(request)
 
     def close(self) -> None:
-        for transport in self._transports.values():
+        for transport in list(self._transports.values()):  # an abandoned request may be adding one
             transport.close()
 
 

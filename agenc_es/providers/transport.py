@@ -66,6 +66,10 @@ class Transport:
         headers = {} if self.settings.provider == "openai" else _without_openai_account(self._key)
         return openai.OpenAI(base_url=url, default_headers=headers, **common)
 
+    def close(self) -> None:
+        if "http" in vars(self):
+            self.http.close()
+
     def explain(self, error: BaseException) -> str:
         """Why a request got no response."""
         from agenc_es.providers import network

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from agenc_es.util.errors import CorruptStore, StoreError
 
 BUSY_SECONDS = 60
 APPLICATION_ID = int.from_bytes(b"AgnC")
+_CREATING = threading.Lock()
 
 
 @contextmanager
@@ -55,8 +57,9 @@ def connect(path: Path) -> Database:
     """Open the store, creating or upgrading it. Any number of processes may do so at once."""
     with explained(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not path.exists():  # closing any descriptor of the file would drop this process's SQLite locks on it
-            os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
+        with _CREATING:  # closing any descriptor of the file would drop the SQLite locks of this process's threads
+            if not path.exists():
+                os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
         conn = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         conn.text_factory = lambda data: data.decode(errors="replace")  # a flipped bit is for the hash to report
         db = Database(conn, execute_plugins=False, recursive_triggers=True)  # or REPLACE would bypass the triggers

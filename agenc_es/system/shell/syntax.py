@@ -4,7 +4,7 @@ import itertools
 import re
 import shlex
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from attrs import frozen
@@ -77,8 +77,8 @@ class Script:
     too_deep: bool = False
 
 
-@cache
 def _parser() -> "Parser":
+    """A parser has state, so threads cannot share one."""
     import tree_sitter_bash
     from tree_sitter import Language, Parser
 

@@ -34,6 +34,7 @@ MAX_RESULT_BYTES = 128 * 1024
 MAX_DESCRIPTION_BYTES = 4_000
 MAX_IMAGES = 4
 MAX_RESTARTS = 3  # of one server, in one turn
+_USER_VARIABLES = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")  # or the SDK passes on this process's
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _NETWORK_VARIABLES = (
     *_PROXIES,
@@ -150,7 +151,7 @@ class Servers:
         return future.result()
 
     def _variables(self, server: McpServer) -> dict[str, str]:
-        names = (*_NETWORK_VARIABLES, *server.env_vars)
+        names = (*_USER_VARIABLES, *_NETWORK_VARIABLES, *server.env_vars)
         passed = {name: self._environment[name] for name in names if name in self._environment}
         return passed | {name: value for name, value in server.env if not self._keys.finds(value.encode())}
 
