@@ -92,5 +92,16 @@ def absolute_pattern(rule: Rule, *, root: str, home: str) -> str:
     pattern = rule.pattern.removeprefix("**/").rstrip("/")
     if pattern.startswith("~/"):
         return posixpath.normpath(glob.escape(home) + pattern[1:])
-    anywhere = "/" not in pattern or rule.pattern.startswith("**/")
-    return f"*/{pattern}" if anywhere else posixpath.normpath(posixpath.join(glob.escape(root), pattern))
+    return f"*/{pattern}" if _at_any_depth(rule) else posixpath.normpath(posixpath.join(glob.escape(root), pattern))
+
+
+def from_below(text: str, levels: int) -> str:
+    """A rule of a config.toml, rewritten to name the same paths in a workspace `levels` folders further down."""
+    rule = parse_rule(text)
+    if not rule or rule.subject not in ("read", "write") or _at_any_depth(rule) or rule.pattern.startswith(("/", "~/")):
+        return text
+    return f"{text.partition('(')[0].strip()}({'../' * levels}{rule.pattern})"
+
+
+def _at_any_depth(rule: Rule) -> bool:
+    return "/" not in rule.pattern.rstrip("/") or rule.pattern.startswith("**/")

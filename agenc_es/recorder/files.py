@@ -10,7 +10,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from agenc_es.config import claude_settings, disk, files, trust
+from agenc_es.config import claude_settings, disk, enclosing, files, trust
 from agenc_es.config.home import user_home
 from agenc_es.config.rules import path_rule
 from agenc_es.events.blob import Blob
@@ -81,7 +81,8 @@ def capture_rules(root: str, store: Path, warn: Callable[[str], None]) -> tuple[
     """Whether capture is on, and the deny rules. These only withhold files, so a project's config needs no trust."""
     paths = filter(os.path.isfile, (store / "config.toml", *trust.config_files(root, store)))
     layers = [files.parse(disk.read(path), path, warn, user_home()) for path in paths if path.suffix == ".toml"]
-    deny = [*(rule for layer in layers for rule in layer.get("deny", ())), *claude_settings.deny_rules(root, warn)]
+    deny = [rule for layer in layers for rule in layer.get("deny", ())]
+    deny += [*enclosing.deny_rules(root), *claude_settings.deny_rules(root, warn)]
     return all(layer.get("capture", True) for layer in layers), deny
 
 
