@@ -10,22 +10,20 @@ from agenc_es.events import types as e
 from agenc_es.events.facts import CommandRan, FileEntry
 from agenc_es.events.parts import Reasoning, ToolCall, parse_arguments, text_of
 from agenc_es.projections import turn_prompt
-from agenc_es.projections.fold import fold
+from agenc_es.projections.fold import fold_all
 from agenc_es.projections.migration import migrated
 from agenc_es.projections.run import Attempt, Call, FileChange, Process, Run, Step
-from agenc_es.projections.state import State
 
 
 def run_of(session: str, records: Sequence[e.Record]) -> Run:
-    builder = _Builder()
-    system, tools = _first_prompt(records)
+    state, builder = fold_all(records), StepBuilder()
+    system, tools = first_prompt(records)
     if system:
         builder.add_step(records[0], source="system", kind="prompt", text=system)
     for record in records:
         builder.add_record(record)
     builder.close_attempts(records[-1])
-    state, first = builder.state, records[0].event
-    turn = state.last_turn
+    first, turn = records[0].event, state.last_turn
     return Run(
         id=session,
         name=session,
@@ -46,7 +44,7 @@ def run_of(session: str, records: Sequence[e.Record]) -> Run:
     )
 
 
-def _first_prompt(records: Sequence[e.Record]) -> tuple[str, list[object]]:
+def first_prompt(records: Sequence[e.Record]) -> tuple[str, list[object]]:
     """The first turn's system prompt, and its tools in OpenAI's function format."""
     end = next((index for index, each in enumerate(records) if isinstance(each.event, e.ModelRequested)), 0)
     prompts = (each.event.prompt for each in migrated(records[: end + 1]) if isinstance(each.event, e.TurnStarted))
@@ -62,9 +60,12 @@ def _command(call: ToolCall) -> str:
     return command if isinstance(command, str) else ""
 
 
-class _Builder:
+class StepBuilder:
+    """The builder needs no `State`, so it can begin at any turn. It counts steps and requests from there."""
+
     def __init__(self) -> None:
-        self.state, self.steps, self.processes = State(), list[Step](), list[Process]()
+        self.steps, self.processes, self.requests = list[Step](), list[Process](), 0
+        self._model = self._check = ""  # the turn's settings
         self._attempts: list[Attempt] = []
         self._files: dict[str, FileEntry] | None = None
         self._running: dict[int, int] = {}  # from a process's number to its index in `processes`
@@ -81,10 +82,11 @@ class _Builder:
             self.add_step(record, source="system", kind="failure", text=text, attempts=attempts)
 
     def add_record(self, record: e.Record) -> None:
-        self.state = state = fold(self.state, record)
         match event := record.event:
-            case e.TurnStarted() if event.content:
-                self.add_step(record, source="user", text=text_of(event.content))
+            case e.TurnStarted():
+                self._model, self._check = event.settings.model, event.settings.check
+                if event.content:
+                    self.add_step(record, source="user", text=text_of(event.content))
             case e.UserCommandFinished() | e.FilesRewound():
                 self.add_step(record, source="system", kind="reminder", text=event.text)
             case e.ModeChanged():
@@ -93,9 +95,10 @@ class _Builder:
                 text = f"The user revoked {', '.join(event.grants)}."
                 self.add_step(record, source="system", kind="notice", text=text)
             case e.ModelRequested():
+                self.requests += 1
                 sizes: dict[str, Any] = {"size": event.size, "shared": event.shared}
                 attempt = Attempt(
-                    request=state.requests, seq=record.seq, purpose=event.purpose, time=record.time, **sizes
+                    request=self.requests, seq=record.seq, purpose=event.purpose, time=record.time, **sizes
                 )
                 self._attempts.append(attempt)
             case e.ModelResponded() | e.ModelFailed():
@@ -117,7 +120,7 @@ class _Builder:
             case e.ReminderAdded():
                 self.add_step(record, source="system", kind="reminder", text=event.text)
             case e.CheckFinished(passed=True):  # a failure is in the reminder or the ending that follows it
-                text = f"The user's check passed: {state.turn.settings.check}\n{event.text}"
+                text = f"The user's check passed: {self._check}\n{event.text}"
                 self.add_step(record, source="system", kind="notice", text=text)
             case e.WarningIssued():
                 self.add_step(record, source="system", kind="notice", text=f"Warning to the user: {event.text}")
@@ -151,7 +154,7 @@ class _Builder:
                 source="agent",
                 text=text_of(event.parts),
                 reasoning="\n".join(part.text for part in event.parts if isinstance(part, Reasoning) and part.text),
-                model=self.state.turn.settings.model,
+                model=self._model,
                 calls=tuple(Call(id=x.id, name=x.name, arguments=x.arguments, command=_command(x)) for x in calls),
                 usage=event.usage,
                 cost=event.cost,
