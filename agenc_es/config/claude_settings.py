@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -20,9 +20,12 @@ _UNSUPPORTED = re.compile(r"Bash\(.*(\||&&|;|[ (][<>])|(Read|Edit|Write)\(!")
 _SKIP = "To run without its deny rules, give --ignore-project-config."
 
 
-def deny_rules(root: str, warn: Callable[[str], None]) -> tuple[str, ...]:
+def deny_rules(root: str, warn: Callable[[str], None], environment: Mapping[str, str] = os.environ) -> tuple[str, ...]:
     """Each rule is written `RULE in FILE`. One warning for each file names all that is not in force."""
-    rules, depth = list[str](), len(Path(root).relative_to(nearest_with((".git",), Path(root)) or root).parts)
+    rules, depth = (
+        list[str](),
+        len(Path(root).relative_to(nearest_with((".git",), Path(root), environment) or root).parts),
+    )
     for name in ("../" * up + file for up in range(depth, -1, -1) for file in CLAUDE_FILES):
         if not os.path.lexists(path := Path(os.path.normpath(Path(root, name)))):
             continue

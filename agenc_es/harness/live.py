@@ -87,6 +87,8 @@ class LiveWorld(World):
 
     def exchange(self, state: State, request: Encoder) -> Exchange | Input:
         if self._call is None:
+            if arrived := self.next_input():  # it came while the intent was committed
+                return arrived
             if self._stopping:
                 return Exchange(status=0, ended="cancelled")
             self._call = PendingRequest(self._transport, request.pieces, self._mailbox.wake, self._on_text)
@@ -130,6 +132,8 @@ class LiveWorld(World):
 
     def execute(self, state: State, job: AllowedCall[Any]) -> Outcome | Input:
         if self._tool is None:
+            if arrived := self.next_input():
+                return arrived
             if self._stopping:
                 return Interrupted()
             self._tool = self._workers.start(lambda: self._perform(state, evolve(job, stamp_when_asked=self._stamp)))

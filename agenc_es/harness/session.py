@@ -116,7 +116,7 @@ class Session:
         """Between turns: record that the user's command starts. `finish_user_command` runs it."""
         self.redactor = with_server_secrets(self.redactor, config, self.keys)
         if not self.state.seq:
-            self._note(session_start.start(self.workspace, self._store.home, config.instruction_bytes, self.redactor))
+            self._note(self._session_started(config))
         self._note(UserCommandStarted(command=self.redactor.clean_text(command)))
         outputs = self._store.folder(self.id) / "output"
         outputs.mkdir(exist_ok=True)
@@ -209,6 +209,7 @@ class Session:
                 tool_runner.shell.stop("interrupt", with_services=settings.stop_services)
             tool_runner.shell.close()
             workers.close()
+            transport.close()
             self._mailbox.drop_signals()
         with suppress(StoreError):
             store.cache_summary(self.id, self.state.seq, json.dumps(summarise(self.state)))
@@ -230,9 +231,13 @@ class Session:
         log.verify_chain()
         return log.records
 
+    def _session_started(self, config: Config) -> Input:
+        home, environment = self._store.home, self.keys.withheld()
+        return session_start.start(self.workspace, home, config.instruction_bytes, self.redactor, environment)
+
     def _start_events(self, config: Config, tool_runner: ToolRunner) -> list[Input]:
         if not self.state.seq:
-            return [session_start.start(self.workspace, self._store.home, config.instruction_bytes, self.redactor)]
+            return [self._session_started(config)]
         resumed = [session_start.resume(self.state, self._store.folder(self.id) / "output")] if self._resuming else []
         self._resuming = False
         tool_runner.shell.inherited, ended = session_start.check_processes(self.state)

@@ -22,7 +22,10 @@ MAX_MOUNTS = 1_000  # bubblewrap takes 9,000 arguments, and slows with each moun
 
 
 class Guards:
-    """`view` has the fixed mounts. `roots` are the workspace, then the folders added to it."""
+    """`view` has the fixed mounts. `roots` are the workspace, then the folders added to it.
+
+    `hook_files` are read-only, and visible even in a hidden folder.
+    """
 
     def __init__(
         self,
@@ -32,6 +35,7 @@ class Guards:
         home: str,
         git: Repositories | None = None,
         caches: Caches | None = None,
+        hook_files: Sequence[str] = (),
     ) -> None:
         self.git, self.caches = git, caches
         self._view, self._roots, self.settings, self._home = view, roots, settings, home
@@ -49,6 +53,8 @@ class Guards:
         self._fixed += git.program_sources if git else ()
         self._fixed += claude_settings.protected_paths(roots[0], settings.deny)
         self._extra = git.readable(view, nested) if git else []
+        self._fixed += hook_files
+        self._extra += [Mount(path, "read") for path in hook_files if not self._is_visible(path)]
         self._extra += caches.mounts() if caches and not settings.read_only else ()
 
     def protected(self) -> tuple[str, ...]:
