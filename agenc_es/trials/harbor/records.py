@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from agenc_es.config.home import agenc_home
 from agenc_es.projections import secret_masks
 from agenc_es.projections.fold import fold_all
 from agenc_es.projections.totals import Totals
@@ -16,6 +17,7 @@ from agenc_es.replay import export
 from agenc_es.store import transcript
 from agenc_es.store.store import Store
 from agenc_es.store.transcript import Transcript
+from agenc_es.util.errors import AgencError
 from agenc_es.util.redaction import MIN_KEY_LENGTH
 from agenc_es.util.secret_names import is_distinctive
 
@@ -24,25 +26,40 @@ PRINTED = ("stream.jsonl", "stderr.txt")  # what agenc printed in the task
 
 
 def export_store(folder: Path, *, with_files: bool, secrets: Sequence[str]) -> Totals | None:
-    """None if no session began. The store, which is not masked, is removed once its session is safe.
+    """None if no session began. The store, which is not masked, leaves `folder` even if the export fails.
 
     `secrets` are the values that Harbor will redact from the folder's text files, which would break a hash.
     """
     parts = [path for path in folder.glob(f"{STORE}*") if path.is_file() and not path.is_symlink()]
-    with tempfile.TemporaryDirectory() as scratch:
+    known, totals = {each for each in secrets if len(each) >= MIN_KEY_LENGTH or is_distinctive(each)}, None
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            for path in parts:
+                shutil.copyfile(path, Path(scratch, path.name))
+            with Store(Path(scratch)) as store:
+                for entry in store.entries()[-1:]:
+                    known.update(store.secrets(entry.id))
+                    totals = _write(folder, Transcript(store.load(entry.id)), with_files, secrets, known)
+    except Exception as error:  # whatever it is, the store is the only record of the run
+        kept = _move_to_private_folder(parts)
+        advice = f"The store is not masked, so it was moved to {kept}. Set AGENC_HOME to that folder to read it."
+        raise AgencError(f"{str(error).rstrip('.') or type(error).__name__}. {advice}") from error
+    else:
         for path in parts:
-            shutil.copyfile(path, Path(scratch, path.name))
-        with Store(Path(scratch)) as store:
-            totals = None
-            for entry in store.entries()[-1:]:
-                given = (each for each in secrets if len(each) >= MIN_KEY_LENGTH or is_distinctive(each))
-                known = {*store.secrets(entry.id), *given}
-                for name in PRINTED:
-                    _mask_file(folder / name, known)
-                totals = _write(folder, Transcript(store.load(entry.id)), with_files, secrets, known)
-    for path in parts:
-        path.unlink()
+            path.unlink()
+    finally:
+        for name in PRINTED:
+            _mask_file(folder / name, known)
     return totals
+
+
+def _move_to_private_folder(parts: Sequence[Path]) -> str:
+    (home := agenc_home()).mkdir(mode=0o700, parents=True, exist_ok=True)
+    (home / "unexported").mkdir(exist_ok=True)
+    kept = tempfile.mkdtemp(prefix="store-", dir=home / "unexported")
+    for path in parts:
+        shutil.move(path, kept)
+    return kept
 
 
 def _write(folder: Path, source: Transcript, with_files: bool, secrets: Sequence[str], known: set[str]) -> Totals:
