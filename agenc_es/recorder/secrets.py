@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from urllib.parse import unquote
 
 from agenc_es.projections.stream_text import streams, with_events
-from agenc_es.util.redaction import MARK, Redactor
+from agenc_es.util.redaction import MARK, MIN_KEY_LENGTH, Redactor
 from agenc_es.util.secret_names import escaped_forms, is_secret_name
 
 Headers = tuple[tuple[str, str], ...]
@@ -21,14 +21,24 @@ _FIELD_HINTS = (b'key"', b'token"', b'secret"', b'authorization"', b'password"',
 _CONVERSATION = "messages input system instructions prompt content output choices"
 _SCHEMAS = "parameters input_schema input_examples schema"  # the rest of a tool may hold an MCP server's token
 _NOT_SEARCHED = frozenset(f"{_CONVERSATION} {_SCHEMAS}".split())
+_SHORTEST_KEY = 8
+_PLACEHOLDER = re.compile(r"test|dummy|fake|mock|example|local|abc123|1234|0000|xxxx", re.IGNORECASE)
 _KEY_VARIABLE = re.compile(r"(\b|_)(API_?KEY|O?AUTH_TOKEN)$")
 # Inside an argument, which may be a task that quotes code, a name must be a variable's, a flag's or a parameter's.
 _ASSIGNMENT = re.compile(r"""(^[\w.-]+(?==\S+\Z)|\b[A-Z][A-Z\d_]*|--[\w-]+|(?<=[?&])[\w-]+)=["']?([^\s"'&]+)""")
 
 
 def learn(redactor: Redactor, keys: Iterable[str]) -> None:
-    if forms := [form for key in keys for form in escaped_forms(key)]:
-        redactor.add(forms)
+    if forms := [form for key in keys if not _is_placeholder(key) for form in escaped_forms(key)]:
+        redactor.add(forms, _SHORTEST_KEY)
+
+
+def _is_placeholder(key: str) -> bool:
+    """Local servers take any key, and to withhold one such as `dummy` would damage ordinary text."""
+    if len(key) >= MIN_KEY_LENGTH:
+        return False
+    is_mixed = re.search(r"(?i:[a-z].*\d|\d.*[a-z])|[a-z][A-Z].*[a-z][A-Z]", key)
+    return len(key) < _SHORTEST_KEY or not is_mixed or bool(_PLACEHOLDER.search(key))
 
 
 def in_environment(variables: Iterable[tuple[str, str]]) -> Iterator[str]:

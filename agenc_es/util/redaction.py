@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-MIN_KEY_LENGTH = 16  # anything shorter is a placeholder such as "none", and replacing it would damage ordinary text
+MIN_KEY_LENGTH = 16  # anything shorter may be a placeholder such as "none", and replacing it would damage other text
 MARK = b"[key withheld]"
 _PREFIX_BYTES = 4
 # Colour codes, as grep puts around a match, perhaps cut short; and the NULs between characters of UTF-16 or UTF-32.
@@ -28,12 +28,12 @@ class Redactor:
         self.fingerprints = sorted(fingerprints, key=lambda each: -each.length)
 
     @classmethod
-    def of(cls, keys: Iterable[str]) -> Self:
-        encoded = {key.encode(errors="replace") for key in keys if len(key) >= MIN_KEY_LENGTH}
+    def of(cls, keys: Iterable[str], shortest: int = MIN_KEY_LENGTH) -> Self:
+        encoded = {key.encode(errors="replace") for key in keys if len(key) >= shortest}
         return cls(Fingerprint(key[:_PREFIX_BYTES].hex(), len(key), hashlib.sha256(key).hexdigest()) for key in encoded)
 
-    def add(self, keys: Iterable[str]) -> None:
-        self.fingerprints = Redactor({*self.fingerprints, *Redactor.of(keys).fingerprints}).fingerprints
+    def add(self, keys: Iterable[str], shortest: int = MIN_KEY_LENGTH) -> None:
+        self.fingerprints = Redactor({*self.fingerprints, *Redactor.of(keys, shortest).fingerprints}).fingerprints
 
     def spans(self, data: bytes) -> tuple[list[tuple[int, int]], int]:
         """The span of each key, ignoring colours and NULs, and the offset from which the rest may be part of one."""

@@ -425,3 +425,18 @@ def test_the_command_does_not_outlive_a_killed_recorder(agenc):
 )
 def test_where_a_request_is_sent(environment, given, target, expected):
     assert str(Upstreams(environment, given).url_for(Request("POST", target, (), b""))) == expected
+
+
+def test_a_short_key_is_withheld_from_bodies_and_a_placeholder_is_left_in_them(agenc):
+    keys = ["k7Qp2xVn", "corp-9f3a1", "aKqZpwLmRt"]
+    placeholders = ["x", "dummy", "EMPTY", "anything", "lm-studio", "sk-1234", "token-abc123", "test-key-1", "20240101"]
+    code = """
+for key in json.load(sys.stdin):
+    ask(f"I hold {key}.", headers={"Authorization": f"Bearer {key}"}, api_key=key).read()
+"""
+
+    ran = record(agenc, lambda _: DONE, plain_agent(code), task=json.dumps([*keys, *placeholders]))
+
+    assert [key for key in keys if key.encode() in everything_stored(agenc)] == []
+    assert [each.body for each in recorded(agenc)][3:] == [request.raw for request in ran.model.requests][3:]
+    assert len(recorded(agenc)) == 12
