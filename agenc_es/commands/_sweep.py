@@ -16,6 +16,7 @@ from agenc_es.commands._options import Flags
 from agenc_es.importers import targets
 from agenc_es.projections.exchanges import agent_of
 from agenc_es.replay.faults import Fault
+from agenc_es.replay.masked_reports import masker
 from agenc_es.replay.other_agent.command import AgentCommand
 from agenc_es.replay.sweep import Choice, OwnSweep, Sweep, SweepVerdict, parse_choice
 from agenc_es.store import imported_runs
@@ -128,7 +129,10 @@ def _run(prepared: Sweep, target: str, fault: Fault) -> Row:
     began = time.monotonic()
     outcome = prepared.run(_log(target), fault)
     seconds = round(time.monotonic() - began, 3)
-    return Row(target=target, fault=fault.kind, at=fault.at, seconds=seconds, **asdict(outcome))
+    detail = outcome.detail
+    if outcome.verdict != "recovered":  # it may quote the run
+        detail = masker(target, _log(target), [detail])(detail)
+    return Row(target=target, fault=fault.kind, at=fault.at, seconds=seconds, verdict=outcome.verdict, detail=detail)
 
 
 def _junit_case(row: Row) -> Case:

@@ -8,14 +8,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, get_args
 
 import click
-from attrs import asdict
+from attrs import asdict, evolve
 
 from agenc_es.commands._options import json_option, reward_option
-from agenc_es.diagnosis import queries
+from agenc_es.diagnosis import queries, quoted_text
 from agenc_es.diagnosis.search import Match, Part, search
 from agenc_es.importers import targets
 from agenc_es.importers.rewards import RewardChoice
 from agenc_es.projections.run import Run, Unreadable
+from agenc_es.projections.secret_masks import apply, masks_for
 from agenc_es.ui import plain
 from agenc_es.util.errors import BadInput
 
@@ -67,17 +68,16 @@ def grep(
     compiled = _compile(re.escape(pattern) if fixed_strings else pattern, ignore_case)
     choice, counts, unreadable = RewardChoice(reward), list[_Count](), list[dict[str, str]]()
     rows: list[dict[str, Any]] = []
-    for loaded in _runs(names):
+    for loaded, known in _runs(names):
         if problem := loaded.reason if isinstance(loaded, Unreadable) else loaded.trial and loaded.trial.unread:
             unreadable.append({"trial": loaded.name, "reason": problem})
             plain.note(f"{loaded.name}: {problem}")
         if isinstance(loaded, Unreadable):
             continue
-        run, lines = choice.apply(loaded), 0
-        for match in search(run, compiled, parts):
-            lines += 1
-            if count or only_names:
-                continue
+        run = choice.apply(loaded)
+        matches = list(search(run, compiled, parts))
+        lines = len(matches)
+        for match in _masked(matches, run, known) if matches and not (count or only_names) else ():
             if as_json:
                 rows.append({"trial": run.name, **asdict(match)})
             else:
@@ -107,13 +107,20 @@ def _compile(pattern: str, ignore_case: bool) -> re.Pattern[str]:
         raise BadInput(f"PATTERN is not a regular expression: {error}. To search for plain text, add -F.") from None
 
 
-def _runs(names: Sequence[str]) -> Iterator[Run | Unreadable]:
-    """One at a time, going on past a target that cannot be read."""
+def _runs(names: Sequence[str]) -> Iterator[tuple[Run | Unreadable, set[str]]]:
+    """One at a time, each with its known secrets, going on past a target that cannot be read."""
     for name in names:
         try:
-            yield from targets.load_runs(name)
+            known = targets.secrets_of(name)
+            yield from ((run, known) for run in targets.load_runs(name))
         except BadInput as error:
-            yield Unreadable(name, str(error))
+            yield Unreadable(name, str(error)), set()
+
+
+def _masked(matches: Sequence[Match], run: Run, known: set[str]) -> list[Match]:
+    """A mask has its secret's length, so each match keeps its place in its line."""
+    masks = masks_for(dict.fromkeys([*quoted_text.texts_in(run), *(match.line for match in matches)]), known)
+    return [evolve(match, line=apply(masks, match.line)) for match in matches]
 
 
 def _outcome(run: Run) -> str:

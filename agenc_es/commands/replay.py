@@ -23,7 +23,7 @@ from agenc_es.config.options import ablations, checked
 from agenc_es.importers import targets
 from agenc_es.importers.harbor_folders import transcripts_in
 from agenc_es.projections.exchanges import agent_of
-from agenc_es.replay import accept, api
+from agenc_es.replay import accept, api, masked_reports
 from agenc_es.replay.api import ReplayResult
 from agenc_es.replay.causes import Causes
 from agenc_es.store import imported_runs, transcript
@@ -161,6 +161,7 @@ def _replay_one(flags: Flags, target: str) -> Report:
             agent=flags["agent"],
             paths=flags["with_paths"],
         )
+        replayed = masked_reports.masked(replayed, target, source.log)
     except AgencError as error:
         return Report(target, None, message_naming(target, error))
     result = api.result_of(replayed, flags["expect"] or source.expect)

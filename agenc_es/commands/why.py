@@ -11,6 +11,7 @@ import click
 from attrs import Factory, asdict, define, frozen
 
 from agenc_es.commands._options import json_option, reward_option
+from agenc_es.diagnosis import quoted_text
 from agenc_es.diagnosis.contrast import contrast
 from agenc_es.diagnosis.detectors import DETECTORS, explain
 from agenc_es.diagnosis.detectors.damaged_calls import DamageCount, count_damage
@@ -83,10 +84,12 @@ def why(
     """Say why a run failed, or what a job's failures have in common."""
     runs = with_reward(targets.load_runs(target), reward)  # one at a time: a job may not fit in memory
     first = list(islice(runs, 2))
+    known = targets.secrets_of(target)
+    masked = (quoted_text.masked(each, known) if isinstance(each, Run) else each for each in chain(first, runs))
     planned = planned_trials(Path(target)) if targets.is_folder(target) else 0
     is_job = max(len(first), planned) > 1
     one_screen = is_job and not list_all and not as_json
-    job = _read(chain(first, runs), _Filter(kind, side, task), is_job=is_job, listing=not as_json and not one_screen)
+    job = _read(masked, _Filter(kind, side, task), is_job=is_job, listing=not as_json and not one_screen)
     if task and not job.summaries:
         raise BadInput(f"{target} has no trial of the task {' or '.join(task)}. Check the name, or use a * in it.")
     if one_screen and len(job.notes) > _MOST_NOTES:

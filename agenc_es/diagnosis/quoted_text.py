@@ -1,6 +1,6 @@
 """The texts of a run that a finding may quote. A finding cuts them short, so secrets are masked in them first."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from agenc_es.projections.run import Attempt, Call, Process, Run, Step, Trial, T
 from agenc_es.projections.secret_masks import apply, masks_for
 
 _QUOTED: dict[type, tuple[str, ...]] = {
-    Run: ("steps", "processes", "ending", "trial"),
+    Run: ("steps", "processes", "subagents", "ending", "trial", "warnings"),
     Step: ("text", "reasoning", "observation", "calls", "attempts"),
     Call: ("arguments", "command", "result", "stopped"),
     Attempt: ("message",),
@@ -46,5 +46,10 @@ def texts_in(run: Run) -> list[str]:
 
 def masked(run: Run, known: Iterable[str]) -> Run:
     """The run itself if it quotes no secret. `known` are values to mask wherever they are."""
-    masks = masks_for(texts_in(run), known)
-    return rewritten(run, partial(apply, masks)) if masks else run
+    return masked_alike([run], known)[0]
+
+
+def masked_alike(runs: Sequence[Run], known: Iterable[str]) -> list[Run]:
+    """A secret gets the same mask in each run, so that they can still be compared."""
+    masks = masks_for(dict.fromkeys(text for run in runs for text in texts_in(run)), known)
+    return [rewritten(run, partial(apply, masks)) if masks else run for run in runs]

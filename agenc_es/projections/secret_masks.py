@@ -22,6 +22,7 @@ _PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(.{0,20000}?)(?:-----END|
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _COLOURED = re.compile(r"\x1b|\\u001b")
 _NUMBERED = re.compile(r"(?:\*masked|\*|:)(\d+)(?=\**@?$)")
+_PIECE = 8  # characters
 
 
 def masks_for(texts: Iterable[str], known: Iterable[str] = ()) -> dict[str, str]:
@@ -95,3 +96,16 @@ def field(name: str, value: str) -> str:
 def apply_to_field(masks: dict[str, str], name: str, value: str) -> str:
     text = field(name, value)
     return apply(masks, value) if text == value else apply(masks, text)[len(name) + 5 : -1]
+
+
+def apply_to_excerpt(masks: dict[str, str], text: str) -> str:
+    """For a text that was cut short before it could be masked: any long enough piece of a secret is masked too."""
+    text = apply(masks, text)
+    characters = list(text)
+    for secret, mask in masks.items():
+        for at in range(len(secret) - _PIECE + 1):
+            piece, masked = secret[at : at + _PIECE], mask[at : at + _PIECE]
+            if piece != masked and piece in text:
+                for found in re.finditer(re.escape(piece), text):
+                    characters[found.start() : found.end()] = masked
+    return "".join(characters)

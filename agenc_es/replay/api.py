@@ -12,7 +12,7 @@ from attrs import evolve, field, frozen
 from agenc_es.events import codec
 from agenc_es.events.settings import Ablation
 from agenc_es.projections.exchanges import agent_of
-from agenc_es.replay import verdicts
+from agenc_es.replay import masked_reports, verdicts
 from agenc_es.replay.compare_events import Difference
 from agenc_es.replay.failed_check import FailedCheck
 from agenc_es.replay.faults import Fault
@@ -108,6 +108,7 @@ def replay_transcript(
         ReplayedEvent(seq=each.seq, type=codec.name_of(each.event), data=json.loads(codec.encode(each.event)[0]))
         for each in replayed.records
     )
+    replayed = masked_reports.masked(replayed, os.path.abspath(path), source.log)
     return result_of(replayed, expect or (None if fault else source.expect), tuple(events))
 
 
