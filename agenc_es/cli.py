@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 from contextlib import suppress
 from typing import NoReturn
 
@@ -17,6 +18,7 @@ from agenc_es.util.errors import AgencError, describe_error
 def main() -> NoReturn:
     startup.defer_gc()
     _open_streams()
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # Pillow would print them over the terminal
     message = ""
     try:
         code = _dispatch(sys.argv[1:]) or 0

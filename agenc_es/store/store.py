@@ -4,7 +4,7 @@ import json
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from itertools import chain
@@ -40,8 +40,8 @@ class SessionRow(NamedTuple):
 class Store(AbstractContextManager["Store"]):
     """Safe to share between threads. Other modules use `db` only inside `atomic`."""
 
-    def __init__(self, home: Path) -> None:
-        self.home = home
+    def __init__(self, home: Path, environment: Mapping[str, str] = os.environ) -> None:
+        self.home, self._environment = home, environment
         self.path = home / "events.db"
         self.db = connect(self.path)
         self._mutex = threading.RLock()
@@ -216,7 +216,7 @@ class Store(AbstractContextManager["Store"]):
 
     @cached_property
     def _environment_secrets(self) -> dict[bytes, str]:
-        return _by_spelling(secret_values(os.environ))
+        return _by_spelling(secret_values(self._environment))
 
     def _record_secrets(self, session: str, sought: dict[bytes, str], contents: Iterable[bytes]) -> None:
         """Only a value that the log holds anyway is noted, so the store learns of no other secret."""
