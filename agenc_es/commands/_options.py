@@ -26,6 +26,7 @@ _FLAG_NAMES = {
     "max_calls": "task-max-calls",
     "add_dirs": "add-dir",
     "forward_ports": "forward-port",
+    "skills_dirs": "skills-dir",
 }
 
 json_option = option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -89,6 +90,11 @@ _RUN_OPTIONS: list[Callable[[Any], Any]] = [
         callback=_one_mode,
         help="Six tools, the default; or those and Grep, Glob and TodoWrite.",
     ),
+    option("--system-prompt-file", metavar="FILE", help="Use this text in place of agenc's own instructions."),
+    option("--append-system-prompt", metavar="TEXT", help="Add this to the end of the system prompt."),
+    option("--tools", metavar="NAME,...", multiple=True, help="Offer only these tools, built-in or MCP."),
+    option("--skills-dir", "skills_dirs", metavar="PATH", multiple=True, help="Another folder of skills. Repeatable."),
+    option("--skills/--no-skills", "load_skills", default=None, help="Load the project's and the home's skills."),
     *_CONFIG_OPTIONS,
 ]
 

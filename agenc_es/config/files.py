@@ -12,6 +12,7 @@ from agenc_es.util.errors import BadInput
 
 _BY_KEY = {option.key: option for option in OPTIONS if option.key}
 _TABLES = {key.partition(".")[0] for key in _BY_KEY if "." in key}
+_BESIDE_FILE = ("system_prompt_file", "skills_dirs")  # a relative path in these starts at the file's folder
 _IGNORED = ("config_version",)  # AgenC Core's config has it, and it changes nothing here
 
 Layer = dict[str, Any]  # the settings that one source gives, by field name
@@ -21,7 +22,7 @@ def read(path: Path, warn: Callable[[str], None], user_home: str) -> Layer:
     return parse(disk.read(path), path, warn, user_home)
 
 
-def parse(content: str, path: Path, warn: Callable[[str], None], user_home: str) -> Layer:
+def parse(content: str, path: Path, warn: Callable[[str], None], user_home: str, cwd: str = ".") -> Layer:
     try:
         document = tomllib.loads(content)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -34,8 +35,10 @@ def parse(content: str, path: Path, warn: Callable[[str], None], user_home: str)
             layer["headers"] = headers.read(value, path)
         elif key == "mcp_servers":
             layer["servers"] = servers.read(value, path, warn)
+        elif key == "tools" and isinstance(value, dict) and not safety_keys.is_guard(key, value):  # Codex has one
+            warn(f'{path}: the table [tools] is unknown, and was ignored. To choose tools, write tools = ["NAME"].')
         elif option := _BY_KEY.get(key):
-            value = option.parse(value, f"{key} in {path}", user_home)
+            value = option.parse(value, f"{key} in {path}", user_home, str(path.parent) if key in _BESIDE_FILE else cwd)
             if option.field in layer:  # max_turns and task_max_calls are one cap, and the tighter holds
                 value = min(filter(None, (value, layer[option.field])), default=0)
             layer[option.field] = value

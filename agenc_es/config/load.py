@@ -5,23 +5,32 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
 from pathlib import Path
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
-from agenc_es.config import claude_settings, disk, files, guards, mcp_json, models, trust
+from agenc_es.config import claude_settings, disk, enclosing, files, guards, mcp_json, models, own_prompt, skills, trust
 from agenc_es.config.files import Layer
 from agenc_es.config.home import user_home
 from agenc_es.config.keys import Keys
 from agenc_es.config.options import BUDGETS, OPTIONS, checked
 from agenc_es.config.project import workspace_at
 from agenc_es.config.servers import McpServer
+from agenc_es.events.hooks import Hook
 from agenc_es.events.host import Workspace
 from agenc_es.events.parts import Price
 from agenc_es.events.settings import Settings
 from agenc_es.util.errors import BadInput
 
 _GRANTS = ("add_dirs", "pass_env", "allow_read", "sockets")
-_ACCUMULATED = ("allow", "allow_unsandboxed", "deny", *_GRANTS)
-_SESSION_FIELDS = ("reasoning_effort", "stall_timeout", "capture", "light")
+_ACCUMULATED = ("allow", "allow_unsandboxed", "deny", "hooks", "skills_dirs", *_GRANTS)
+_SESSION_FIELDS = (
+    "reasoning_effort",
+    "stall_timeout",
+    "capture",
+    "light",
+    "load_skills",
+    "skills_dirs",
+    *own_prompt.FIELDS,
+)
 _RESUMED = (*models.FIELDS, *_SESSION_FIELDS, *_GRANTS, *guards.FIELDS, "deny", "tool_filters")
 
 
@@ -33,6 +42,7 @@ class Config:
     prices: Mapping[str, Price]
     instruction_bytes: int
     servers: tuple[McpServer, ...] = ()
+    hooks: tuple[Hook, ...] = ()
 
 
 @frozen(kw_only=True)
@@ -55,13 +65,22 @@ class SessionOptions:
 def load(options: SessionOptions, root: str, keys: Keys, warn: Callable[[str], None], recorded: Layer) -> Config:
     """`recorded` is what a resumed session used. It beats everything but flags; of two guards, the stricter holds."""
     home, environment, extra_file = options.home, options.environment, options.extra_file
-    parse = partial(files.parse, warn=warn, user_home=user_home(environment))
+    parse = partial(files.parse, warn=warn, user_home=user_home(environment), cwd=options.cwd)
+
+    def read(path: Path) -> str:
+        return disk.read(path) if os.path.isfile(path) else options.read_once(path)
+
     user = parse(disk.read(path), path) if os.path.lexists(path := home / "config.toml") else {}
     contents = {} if options.ignore_project or root == options.ignored_root else trust.read_trusted(root, home).contents
     project = [parse(content, path) for path, content in contents.items()]
-    read = disk.read if os.path.isfile(extra_file or "") else options.read_once
+    for layer in project:
+        own_prompt.require_file_within(root, layer)
     extra = parse(read(extra_file), extra_file) if extra_file else {}
-    denied = () if options.ignore_project else claude_settings.deny_rules(root, warn)
+    denied = (
+        ()
+        if options.ignore_project
+        else (*enclosing.deny_rules(root), *claude_settings.deny_rules(root, warn, environment))
+    )
     layers = [
         user,
         *project,
@@ -81,23 +100,38 @@ def load(options: SessionOptions, root: str, keys: Keys, warn: Callable[[str], N
     filters = (*recorded.get("tool_filters", ()), *guards.filters_of(_merged([*project, extra]).get("servers", {})))
     if filters:
         merged["tool_filters"] = tuple(dict.fromkeys(filters))
+    hooks = merged.pop("hooks", ())
     keys.use_headers(merged.pop("headers", {}))
     shared = {} if options.ignore_project else mcp_json.read(root, home, keys.withheld(), warn)
     configured = filter(None, (shared | merged.pop("servers", {})).values())
     servers = tuple(filter(None, (guards.filtered(server, filters) for server in configured)))
     if keys.redactor.clean_text(check := merged.get("check", "")) != check:
         raise BadInput("--check holds an API key, and would be recorded and shown to the model. Take the key out.")
+    if merged.pop("system_prompt_file", None):
+        merged["system_prompt"] = own_prompt.system_prompt(layers, read)
+    for field in merged.keys() & {"system_prompt", "append_system_prompt"}:
+        merged[field] = keys.redactor.clean_text(merged[field])
+    if (tools := merged.get("tools")) is not None:
+        if tools != recorded.get("tools"):  # a resumed session may have lost a server
+            own_prompt.check_tools(tools, [server.name for server in servers])
+        if "exec_command" not in tools:  # the gate asks the model to run a check
+            merged["completion_gate"] = "never"
     merged |= models.choose(layers, environment, keys)
+    settings = Settings(**merged, chosen=tuple(sorted(merged)))
+    if found := skills.find(settings, root, user_home(environment), home, warn):
+        found = tuple(evolve(each, description=keys.redactor.clean_text(each.description)) for each in found)
+        settings = evolve(settings, skills=found, chosen=tuple(sorted([*merged, "skills"])))
     return Config(
-        settings=Settings(**merged, chosen=tuple(sorted(merged))),
+        settings=settings,
         prices=prices,
         instruction_bytes=instruction_bytes,
         servers=servers,
+        hooks=hooks,
     )
 
 
 def resumed_settings(settings: Settings | None) -> Layer:
-    """What a resumed session keeps: its model and guards, but not allow rules, a full bypass, limits or ablations."""
+    """What a resumed session keeps: its model, prompt and guards; not allow rules, a bypass, limits or ablations."""
     if not settings:
         return {}
     fields = [field for field in _RESUMED if field in settings.chosen and field not in guards.bypass_fields(settings)]

@@ -21,6 +21,8 @@ from agenc_es.util.errors import BadInput
 
 BUDGETS = {"eco": 1_000_000, "balanced": 2_400_000, "max": 0}
 PROVIDER_ALIASES = {"xai": "grok", "google": "gemini", "lm-studio": "lmstudio"}
+DEFAULT = "default"  # as a prompt file or a list of tools, it goes back to agenc's own
+_TOOL_ALIASES = {"Bash": "exec_command", "Read": "FileRead"}  # Claude Code's names, as in rules
 
 Check = Callable[..., Any]  # returns the value to use, or raises ValueError saying what it must be
 
@@ -77,6 +79,25 @@ def command(value: object) -> str:
     raise ValueError("a shell command")
 
 
+def prose(value: object) -> str:
+    if isinstance(value, str) and not re.search("[\0\ud800-\udfff]", value):
+        return value.strip()
+    raise ValueError("UTF-8 text")
+
+
+def prompt_file(value: object, home: str, cwd: str = ".") -> str:
+    """Symlinks stay, since a pipe such as /dev/fd/63 has no real path."""
+    return DEFAULT if value == DEFAULT else str(Path(cwd, expand_user(name(value), home)).absolute())
+
+
+def tool_names(value: object) -> tuple[str, ...] | None:
+    given = [value] if isinstance(value, str) else value
+    if not (isinstance(given, list | tuple) and all(isinstance(each, str) for each in given)):
+        raise ValueError("a list of tools' names")
+    names = sorted({_TOOL_ALIASES.get(word, word) for each in given for word in each.replace(",", " ").split()})
+    return None if names == [DEFAULT] else tuple(names)
+
+
 def provider(value: object) -> object:
     return one_of(*PRESETS)(PROVIDER_ALIASES.get(str(value).strip().lower(), value))
 
@@ -124,12 +145,12 @@ def command_rule(value: object) -> object:
     raise ValueError("rules about commands, such as exec_command(git push)")
 
 
-def path(value: object, home: str) -> str:
-    return os.path.realpath(expand_user(name(value), home))
+def path(value: object, home: str, cwd: str = ".") -> str:
+    return os.path.realpath(os.path.join(cwd, expand_user(name(value), home)))
 
 
-def folder(value: object, home: str) -> str:
-    found = path(value, home)
+def folder(value: object, home: str, cwd: str = ".") -> str:
+    found = path(value, home, cwd)
     if value == ".git" and (top := nearest_with((".git",), Path(found).parent, {"HOME": home})):
         found = found if os.path.exists(found) else os.path.realpath(top / ".git")  # as git looks for it
     if os.path.isdir(found):
@@ -154,8 +175,8 @@ class Option(NamedTuple):
     variable: str = ""
     has_paths: bool = False
 
-    def parse(self, value: object, where: str, user_home: str) -> Any:
-        return checked(partial(self.check, home=user_home) if self.has_paths else self.check, value, where)
+    def parse(self, value: object, where: str, user_home: str, cwd: str = ".") -> Any:
+        return checked(partial(self.check, home=user_home, cwd=cwd) if self.has_paths else self.check, value, where)
 
 
 OPTIONS = [
@@ -169,6 +190,11 @@ OPTIONS = [
     Option("max_retries", number(int, 0), "max_retries"),
     Option("images", boolean, "model_takes_images"),
     Option("light", boolean, "light_mode"),
+    Option("system_prompt_file", prompt_file, "system_prompt_file", has_paths=True),
+    Option("append_system_prompt", prose, "append_system_prompt"),
+    Option("tools", tool_names, "tools"),
+    Option("load_skills", boolean, "load_skills"),
+    Option("skills_dirs", each(folder, "folders"), "skills_dirs", has_paths=True),
     Option("output_format", one_of(*get_args(settings.OutputFormat))),
     Option("completion_contract", boolean, "completion_contract", "AGENC_COMPLETION_CONTRACT"),
     Option("completion_gate", one_of(*get_args(settings.GateMode)), "completion_gate.mode"),

@@ -63,6 +63,7 @@ class Host:
     outputs: str  # where this session's command output is kept
     hidden: tuple[str, ...] = ()  # credentials, and other names of files that a rule forbids reading
     protected: tuple[str, ...] = ()  # nested repositories' `.git`, and other names of files that may not be changed
+    skill_folders: tuple[str, ...] = ()  # these can be read, though they lie in a hidden folder
     in_home: bool = False  # the user's home is among the writable folders, and the sandbox guards its dot files
     writable_git: tuple[str, ...] = ()  # the git folders that commands can commit to
     explains_failures: bool = False  # a command's result says when the sandbox made it fail

@@ -22,6 +22,17 @@ class ToolFilter:
 
 
 @frozen(kw_only=True)
+class Skill:
+    """A folder of instructions. `path` is the real path of its SKILL.md."""
+
+    name: str
+    description: str
+    path: str
+    for_model: bool = True  # the prompt lists it
+    for_user: bool = True  # `/NAME` invokes it
+
+
+@frozen(kw_only=True)
 class Settings:
     """None means that nothing is asked for or known. A limit of 0 is off."""
 
@@ -35,6 +46,13 @@ class Settings:
     max_retries: int = 15
     images: bool | None = None  # whether the model takes them; None guesses from its name
     light: bool = True
+
+    system_prompt: str = ""  # the text of the user's file. Empty for agenc's own
+    append_system_prompt: str = ""
+    tools: tuple[str, ...] | None = None  # the only ones to offer. None offers the mode's, and every MCP server's
+    load_skills: bool = True  # from the project and the home
+    skills_dirs: tuple[str, ...] = ()
+    skills: tuple[Skill, ...] = ()  # as they were found when the session was opened
 
     headless: bool = True
     output_format: OutputFormat = "text"
@@ -67,6 +85,10 @@ class Settings:
     capture: bool = True
     ablate: tuple[Ablation, ...] = ()
     chosen: tuple[str, ...] = ()
+
+    def allows_tool(self, name: str) -> bool:
+        """Whether `tools` leaves a built-in tool in."""
+        return self.tools is None or name in self.tools
 
     @property
     def sandboxed(self) -> bool:

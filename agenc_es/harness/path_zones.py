@@ -60,6 +60,7 @@ def zone(state: State, path: ResolvedPath, resolved: Resolved) -> Zone:
         hidden = host.hidden if within(host.home, host.store) else (host.store, *host.hidden)
         shown = [x for x in state.turn.settings.allow_read if any(within(x, each) for each in host.hidden)]
         folders += [(each, "outside") for each in shown]
+        folders += [(each, "protected") for each in host.skill_folders]
         folders += [(each, "hidden") for each in hidden if each not in roots(state)]
     folders += [(each, "protected") for each in _protected(state, resolved) if not _is_routine(real, each)]
     if host.in_home and (dot_file := re.match(rf"{re.escape(host.home.rstrip('/'))}/\.[^/]*", real)):
@@ -72,7 +73,8 @@ def is_hidden(state: State, path: ResolvedPath) -> bool:
     in_store = any(within(path.real, each) for each in _store_entries(state))
     where = zone(state, path, {})
     replaced = where != "workspace" and not state.turn.host.sandbox_problem and _PRIVATE_TO_SANDBOX.match(path.real)
-    hidden = in_store or where == "hidden" or (bool(replaced) and not any(within(path.real, x) for x in roots(state)))
+    shown = (*roots(state), *state.turn.host.skill_folders)
+    hidden = in_store or where == "hidden" or (bool(replaced) and not any(within(path.real, x) for x in shown))
     return state.turn.settings.sandboxed and hidden and not within(path.real, state.turn.host.outputs)
 
 

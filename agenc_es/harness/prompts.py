@@ -9,7 +9,7 @@ from agenc_es.events.host import Host
 from agenc_es.events.parts import ToolSpec
 from agenc_es.events.settings import Settings
 from agenc_es.events.types import TurnPrompt
-from agenc_es.harness import output_limit
+from agenc_es.harness import output_limit, skill_use
 from agenc_es.projections import turn_prompt
 from agenc_es.projections.context import Message
 from agenc_es.projections.fallbacks import Fallbacks
@@ -32,14 +32,20 @@ Nobody is watching this run, so never ask or wait for input: decide, and go on u
 
 
 def choose(state: State, settings: Settings, host: Host) -> TurnPrompt:
-    """For a turn that is about to start. The user's instruction files follow the named sections."""
+    """For a turn that is about to start. The user's instruction files and appended text follow the named sections."""
     sections = {"role": _ROLE}
-    if settings.headless and settings.completion_contract and "completion-contract" not in settings.ablate:
+    if settings.system_prompt:
+        sections = {"own_prompt": settings.system_prompt}
+    elif settings.headless and settings.completion_contract and "completion-contract" not in settings.ablate:
         sections["completion_contract"] = _COMPLETION_CONTRACT
     environment = _environment(state, settings, host)
-    paragraphs = [*sections.values(), " ".join(environment.values())]
+    names, paragraphs = [*sections, *environment], [*sections.values(), " ".join(environment.values())]
+    can_read = settings.allows_tool("FileRead") or settings.allows_tool("exec_command")
+    if can_read and (skills := skill_use.listing(settings.skills, state.workspace.cwd)):
+        names, paragraphs = [*names, "skills"], [*paragraphs, skills]
     paragraphs += [f"Instructions from {each.path}:\n{each.text}" for each in state.instructions]
-    return turn_prompt.pack([*sections, *environment], "\n\n".join(paragraphs), tools_for(settings, host))
+    paragraphs += filter(None, [settings.append_system_prompt])
+    return turn_prompt.pack(names, "\n\n".join(paragraphs), tools_for(settings, host))
 
 
 def tools_for(settings: Settings, host: Host) -> tuple[ToolSpec, ...]:
@@ -88,6 +94,8 @@ def _environment(state: State, settings: Settings, host: Host) -> dict[str, str]
     sentences = {"workspace": f"System: {workspace.system}. Commands and relative paths start in {workspace.cwd}."}
     if settings.permission_mode == "plan":
         sentences["plan_mode"] = "This is plan mode: change nothing. Investigate, then answer with a plan."
+    if not settings.allows_tool("exec_command"):
+        return sentences
     if settings.sandboxed and host.sandbox_problem:
         sentences["no_sandbox"] = "There is no sandbox here, so commands need a person's approval."
     elif settings.sandboxed:
@@ -104,6 +112,8 @@ def _environment(state: State, settings: Settings, host: Host) -> dict[str, str]
         if host.in_home:
             sentences[section] += (
                 f" Dot files in {host.home} are read-only, and commands cannot add, remove or rename anything directly "
-                "in that folder. Use Write to make a new file there, or a new folder by writing a file in it."
+                "in that folder."
             )
+        if host.in_home and settings.allows_tool("Write"):
+            sentences[section] += " Use Write to make a new file there, or a new folder by writing a file in it."
     return sentences

@@ -1,7 +1,7 @@
 """Inspecting the host before a turn, and setting up the sandbox."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve
@@ -10,6 +10,7 @@ from agenc_es.config import claude_settings
 from agenc_es.config.home import user_home
 from agenc_es.events.host import Host, Workspace
 from agenc_es.events.settings import Settings
+from agenc_es.harness import skill_use
 from agenc_es.system.launcher import Launcher
 from agenc_es.system.mounts import STORE_ENTRIES, FileSystemView, Mount, within
 from agenc_es.system.sandbox import forwarding, sandbox
@@ -20,7 +21,13 @@ from agenc_es.system.sandbox.repositories import Repositories
 
 
 def inspect_host(
-    workspace: Workspace, settings: Settings, store: Path, folder: Path, environment: Mapping[str, str]
+    workspace: Workspace,
+    settings: Settings,
+    store: Path,
+    folder: Path,
+    environment: Mapping[str, str],
+    *,
+    hook_files: Sequence[str] = (),
 ) -> tuple[Host, Launcher]:
     """Describe the host, and set up the sandbox if it is wanted and can start. `folder` is the session's."""
     home, outputs = user_home(environment), folder / "output"
@@ -44,10 +51,12 @@ def inspect_host(
         )
         shown = [x for x in settings.allow_read if any(within(x, each) for each in hidden) and os.path.exists(x)]
         mounts += [Mount(each, "read") for each in shown]
-        guards = Guards(view := FileSystemView(mounts), roots, settings, home, git, caches)
+        skills = skill_use.folders_to_show(settings, FileSystemView(mounts), home, str(store))
+        mounts += [Mount(each, "read") for each in skills]
+        guards = Guards(view := FileSystemView(mounts), roots, settings, home, git, caches, hook_files)
         guards.view(None)  # past a limit, the run stops before it begins
         host = evolve(host, hidden=guards.hidden(), protected=guards.protected(), in_home=guards.in_home)
-        host = evolve(host, writable_git=git.writable, explains_failures=True)
+        host = evolve(host, writable_git=git.writable, explains_failures=True, skill_folders=skills)
         if not settings.read_only:
             environment = {**environment, **caches.variables}
         if git.writable:  # or `git status` would rewrite the index, over what the user staged meanwhile
@@ -61,4 +70,5 @@ def inspect_host(
             return evolve(host, sandbox_problem=problem), launcher
         confined.outside = launcher
         return host, confined
-    return evolve(host, protected=claude_settings.protected_paths(workspace.root, settings.deny)), launcher
+    protected = (*claude_settings.protected_paths(workspace.root, settings.deny), *hook_files)
+    return evolve(host, protected=protected), launcher

@@ -6,13 +6,22 @@ from functools import lru_cache
 
 from agenc_es.events.blob import Blob
 from agenc_es.events.parts import ToolSpec
-from agenc_es.events.types import TurnPrompt
+from agenc_es.events.types import TurnPrompt, TurnStarted
 
 
 def pack(sections: Iterable[str], system: str, tools: Iterable[ToolSpec]) -> TurnPrompt:
     listed = json.dumps([(tool.name, tool.description, tool.schema) for tool in tools])
     encoded = system.encode(errors="surrogatepass")  # a path may hold bytes that are not UTF-8
     return TurnPrompt(sections=tuple(sections), system=Blob.of(encoded), tools=Blob.of(listed.encode()))
+
+
+def changed_by_user(before: TurnStarted, after: TurnStarted) -> bool:
+    """Whether a later turn has another prompt, other tools or other skills. A new folder or mode does not count."""
+    was, now = (
+        (x.system_prompt, x.append_system_prompt, x.tools, [(skill.name, skill.description) for skill in x.skills])
+        for x in (before.settings, after.settings)
+    )
+    return was != now
 
 
 @lru_cache(maxsize=4)

@@ -25,7 +25,8 @@ def max_chars(tokens: int) -> int:
 def render(job: AllowedCall[Any], ran: CommandRan) -> Rendered:
     assert isinstance(job.access, RunsCommand | TypesInput)
     went_well = ran.state in ("running", "detached") or (ran.state, ran.exit_code) == ("exited", 0)
-    return Rendered(describe(ran, min(job.max_chars, job.access.max_chars)), "ok" if went_well else "error")
+    text = describe(ran, min(job.max_chars, job.access.max_chars), can_wait="write_stdin" not in job.tool.absent)
+    return Rendered(text, "ok" if went_well else "error")
 
 
 def summary(ran: CommandRan) -> str:
@@ -33,7 +34,7 @@ def summary(ran: CommandRan) -> str:
     return ending + ", its background jobs stopped" * bool(ran.stopped) + ", a daemon left" * bool(ran.kept)
 
 
-def describe(ran: CommandRan, limit: int) -> str:
+def describe(ran: CommandRan, limit: int, *, can_wait: bool = True) -> str:
     text = terminal_text.shown(ran, limit).removesuffix("\n")
     lines = [text] if text else []
     if ran.exit_code == 0 and (failed := checks.failures(ran.exit_codes or ())):
@@ -50,7 +51,8 @@ def describe(ran: CommandRan, limit: int) -> str:
     if ran.kept:
         lines.append(f"[Still running as a service: {_named(ran.kept)}. session_id={ran.process} log={ran.log}]")
     if ran.state == "running":
-        lines.append("[Still running. Wait for it with write_stdin. It will be stopped when you give your answer.]")
+        advice = "Wait for it with write_stdin." if can_wait else "To wait longer for a command, raise yield_time_ms."
+        lines.append(f"[Still running. {advice} It will be stopped when you give your answer.]")
     status = {
         "exited": "exited" if ran.exit_code is None else f"exit_code={ran.exit_code}",
         "running": f"running session_id={ran.process}",

@@ -1,5 +1,8 @@
 """What the model is told when a call has no result."""
 
+import re
+from collections.abc import Collection
+
 from agenc_es.events.facts import Output, Problem, ProblemCode
 from agenc_es.system.access import Access, Reads, Writes
 from agenc_es.system.terminal_text import excerpt
@@ -39,16 +42,22 @@ MESSAGES: dict[ProblemCode, str] = {
 }
 
 
-def describe(problem: Problem, access: Access) -> str:
+def describe(problem: Problem, access: Access, absent: Collection[str] = ()) -> str:
     path = access.path if isinstance(access, Reads | Writes) else "The tool failed"
     if problem.nearest_lines and isinstance(access, Writes):
         nearest = nearest_lines.describe(problem.nearest_lines, access.old)
         return f"old_string was not found in {path}, which is unchanged. {nearest}"
-    text = MESSAGES[problem.code].format(path=path, detail=problem.detail)
+    text = without_advice_on(absent, MESSAGES[problem.code]).format(path=path, detail=problem.detail)
     if problem.nearest_path:
         unusual = nearest_lines.unusual_characters(problem.nearest_path, path)
         text += f" The nearest existing path is {problem.nearest_path}" + f" (it has {unusual})" * bool(unusual)
     return text
+
+
+def without_advice_on(absent: Collection[str], message: str) -> str:
+    """One of agenc's own messages, less each later sentence that names a tool that the model does not have."""
+    first, *rest = re.split(r"(?<=\.) (?=[A-Z])", message)
+    return " ".join([first, *(each for each in rest if set(re.findall(r"\w+", each)).isdisjoint(absent))])
 
 
 def unknown(output: Output, limit: int) -> str:

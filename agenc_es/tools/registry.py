@@ -14,6 +14,7 @@ from agenc_es.system.access import Access
 from agenc_es.tools import edit, exec_command, file_read, glob, grep, kill_process, todo_write, write, write_stdin
 from agenc_es.tools.arguments import InvalidArguments, checked, json_object, schema_of
 from agenc_es.tools.mcp import tool as mcp_tool
+from agenc_es.tools.problems import without_advice_on
 from agenc_es.tools.tool import ParsedCall, Tool
 from agenc_es.util.decoding import well_formed
 
@@ -40,7 +41,12 @@ def offered(settings: Settings, host: Host) -> tuple[AnyTool, ...]:
     shell = exec_command.WITHOUT_DETACH if "detach" in settings.ablate else exec_command.TOOL
     if not can_escalate(settings, host):
         shell = evolve(shell, unlisted=exec_command.ESCALATION)
-    own = (shell if tool is exec_command.TOOL else tool for tool in (LIGHT if settings.light else STANDARD))
+    if not settings.allows_tool("write_stdin"):
+        shell = evolve(shell, unlisted=(*shell.unlisted, "tty"))
+    usual = LIGHT if settings.light and settings.tools is None else STANDARD
+    own = [shell if tool is exec_command.TOOL else tool for tool in usual if settings.allows_tool(tool.name)]
+    if absent := tuple(tool.name for tool in usual if not settings.allows_tool(tool.name)):
+        own = [evolve(tool, absent=absent) for tool in own]
     return (*own, *map(mcp_tool.tool_for, host.server_tools))
 
 
@@ -58,7 +64,8 @@ def spec_of(tool: AnyTool) -> ToolSpec:
 @lru_cache(maxsize=1)  # `decide` asks at each event of a call
 def parse(call: ToolCall, tools: tuple[AnyTool, ...] = STANDARD) -> ParsedCall[Any] | Invalid:
     if not (tool := next((each for each in tools if each.name == call.name), None)):
-        return Invalid(f"There is no tool named {call.name}. The tools are {', '.join(each.name for each in tools)}.")
+        choices = f"The tools are {', '.join(each.name for each in tools)}." if tools else "Answer without tools."
+        return Invalid(f"There is no tool named {call.name}. {choices}")
     try:
         given = json_object(call.arguments)
         if tool.schema:
@@ -66,7 +73,7 @@ def parse(call: ToolCall, tools: tuple[AnyTool, ...] = STANDARD) -> ParsedCall[A
         else:
             arguments, ignored = checked(tool.arguments, given, tool.withheld, tool.unlisted)
     except InvalidArguments as error:
-        return Invalid(f"{call.name} was not run: {error}.")
+        return Invalid(without_advice_on(tool.absent, f"{call.name} was not run: {error}."))
     return ParsedCall(tool=tool, arguments=arguments, access=tool.access(arguments), ignored=ignored)
 
 

@@ -39,6 +39,7 @@ class Tool(Generic[A, R]):
     title: str = ""  # what the terminal calls it, if not its name
     withheld: tuple[str, ...] = ()  # arguments that an ablation takes away
     unlisted: tuple[str, ...] = ()  # arguments that cannot succeed in this turn: understood, but not offered
+    absent: tuple[str, ...] = ()  # the built-in tools that `--tools` took away, which no result may advise
     schema: str = ""  # only of an MCP tool, whose arguments reach `arguments` as unchecked JSON text
 
 
