@@ -14,6 +14,7 @@ from agenc_es.projections.state import State, TokenCount, Turn
 from agenc_es.projections.totals import Totals
 
 _MODEL_SETTINGS = ("provider", "model", "reasoning_effort", "context_window", "max_output_tokens")
+_GRANT_NOTHING = (*_MODEL_SETTINGS, "system_prompt", "append_system_prompt", "tools")  # a foreign fork keeps these
 
 
 def turn_started(state: State, event: e.TurnStarted, now: float) -> Changes:
@@ -73,7 +74,7 @@ def forked(state: State, event: e.SessionForked) -> Changes:
     kept = state.processes if in_place else {}  # the next turn finds out which of them still run
     usual = state.resume_settings
     if usual and event.foreign:
-        usual = evolve(usual, chosen=tuple(name for name in usual.chosen if name in _MODEL_SETTINGS))
+        usual = evolve(usual, chosen=tuple(name for name in usual.chosen if name in _GRANT_NOTHING))
     if usual and moved:
         old, new = state.workspace.root, event.workspace.root
         added = _added_to_fork(usual.add_dirs, old, event)
