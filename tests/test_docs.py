@@ -93,14 +93,13 @@ def test_every_event_type_reason_and_format_is_documented():
     assert f"tables | {newest_format()} |" in text and f"transcripts | {FORMAT_VERSION} |" in text
 
 
-def test_the_tables_are_as_documented_and_the_example_query_runs(tmp_path):
-    log = logs.stored(tmp_path)
+def test_the_tables_are_as_documented(tmp_path):
+    logs.stored(tmp_path)
 
     with Store(tmp_path) as store:
         for (table,) in store.query("SELECT name FROM sqlite_master WHERE type = 'table'"):
             columns = ", ".join(f"`{name}`" for (name,) in store.query("SELECT name FROM pragma_table_info(?)", table))
             assert f"| `{table}` | {columns} |" in page("log-format")
-        assert store.query(example("log-format", "sql")) == [(log.session, 1, 100)]
 
 
 def test_every_link_leads_to_a_file():

@@ -9,9 +9,9 @@ import click
 from agenc_es.commands._options import json_option
 from agenc_es.config.home import open_store
 from agenc_es.events.types import Imported, TrajectoryImported
-from agenc_es.importers import atif_links, targets
+from agenc_es.importers import atif_links, sql_updates, targets
 from agenc_es.projections.fold import fold_all
-from agenc_es.store import imported_runs, search
+from agenc_es.store import imported_runs, search, sql_tables
 from agenc_es.store.log import Log
 from agenc_es.store.store import Store
 from agenc_es.ui import plain
@@ -37,6 +37,7 @@ def import_(paths: tuple[str, ...], as_json: bool) -> int:
             if not as_json:
                 done = "updated" if row.get("updated") else "imported" if row["new"] else "already in the store"
                 plain.say(f"{row['id']}  {done}  {path}")
+        sql_updates.catch_up(store, plain.note)
     if as_json:
         print(json.dumps(imported))
     return 2 if failed else 0
@@ -51,8 +52,9 @@ def _add(store: Store, path: str) -> dict[str, Any]:
         store.remove(log.session)
     added = store.add(log, state.workspace.root, imported=True, notes=json.dumps(source.notes))
     if source.trial:  # its notes may have changed though its log has not
-        with store.atomic():
+        with store.atomic() as db:
             search.forget(store, log.session)
+            sql_tables.forget(db, log.session)
     row = {"id": log.session, "source": path, "events": len(log.rows), "new": bool(added) and not outdated}
     row |= {"updated": True} if outdated else {}
     return row | {"warnings": warnings} if warnings else row

@@ -9,7 +9,7 @@ import click
 
 from agenc_es.commands._options import json_option
 from agenc_es.config.home import has_store, open_store
-from agenc_es.importers import targets
+from agenc_es.importers import sql_updates, targets
 from agenc_es.importers.atif import summarise_any
 from agenc_es.importers.costs import prices_digest
 from agenc_es.projections.fold import fold_all
@@ -39,6 +39,7 @@ def ls(limit: int | None, as_json: bool, search: str | None) -> None:
             else:
                 rows, total = [_row(store, entry) for entry in store.entries(limit or -1)], store.count()
             forks = {row["id"] for row in rows if not as_json and session_labels.is_fork(store, row["id"])}
+            sql_updates.catch_up(store, plain.note)
     if as_json:
         print(json.dumps(rows))
     elif rows:

@@ -3,22 +3,29 @@
 import click
 
 from agenc_es.config.home import has_store, open_store
-from agenc_es.importers import targets
+from agenc_es.importers import sql_updates, targets
+from agenc_es.store import sql_tables
 from agenc_es.store.store import Store
 from agenc_es.ui import plain
-from agenc_es.util.errors import CorruptStore, Damaged, message_naming
+from agenc_es.util.errors import BadInput, CorruptStore, Damaged, message_naming
 from agenc_es.util.words import count
+
+_REBUILD = "Run `agenc verify --rebuild`."
 
 
 @click.command()
 @click.argument("target", required=False)
-def verify(target: str | None) -> int:
+@click.option("--rebuild", is_flag=True, help="First write the store's SQL tables again, from its events.")
+def verify(target: str | None, rebuild: bool) -> int:
     """Check the hashes of one run, or of the whole store."""
+    if target and rebuild:
+        raise BadInput("--rebuild is for the whole store. Leave out the target.")
     problems, names = [], targets.expand((target,)) if target else []
     if not target and has_store():
         try:
             with open_store() as store:
-                problems += store.integrity_problems()
+                if not (problems := store.integrity_problems()):  # a damaged file is left as it is
+                    problems += _update_tables(store, rebuild)
                 names = [entry.id for entry in store.entries()]
                 problems += filter(None, (_damage(name, store) for name in names))
         except CorruptStore as error:
@@ -32,9 +39,19 @@ def verify(target: str | None) -> int:
     return 1 if problems else 0
 
 
+def _update_tables(store: Store, rebuild: bool) -> list[str]:
+    if rebuild:
+        sql_updates.rebuild(store)
+    elif failure := sql_updates.catch_up(store, plain.note):
+        plain.note(f"warning: the SQL tables are out of date. {failure}")
+    return [f"The table {name} has rows of no session. {_REBUILD}" for name in sql_tables.strays(store)]
+
+
 def _damage(name: str, store: Store | None) -> str:
     try:
-        (store.load(name) if store else targets.load(name).log).verify()
+        (log := store.load(name) if store else targets.load(name).log).verify()
     except Damaged as error:
         return message_naming(name, error)
+    if store and (tables := sql_updates.differing(store, log)):
+        return f"The rows of session {name} in {' and '.join(tables)} are not those of its events. {_REBUILD}"
     return ""

@@ -1,17 +1,20 @@
 """The journal of a live session: it writes events to the store, then passes them to an observer."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
-from agenc_es.events.types import Record, WorkspaceCaptured
+from agenc_es.events.types import Record, TurnEnded, WorkspaceCaptured
+from agenc_es.projections import own_rows
 from agenc_es.projections.snapshots import Snapshot
 from agenc_es.projections.state import State
 from agenc_es.store.writer import Writer
+from agenc_es.util.errors import AgencError
 
 Observer = Callable[[Record, State], None]
 
 
 class StoreJournal:
-    """The observer receives an event only once it is on disk."""
+    """The observer receives an event only once it is on disk, and a turn's end once the turn has its rows."""
 
     def __init__(self, writer: Writer) -> None:
         self.observer: Observer = lambda record, state: None
@@ -29,4 +32,7 @@ class StoreJournal:
         self._writer.commit()
         unseen, self._unseen = self._unseen, []
         for record, state in unseen:
+            if isinstance(record.event, TurnEnded):
+                with suppress(AgencError):  # the turn is recorded, and a later command can write its rows
+                    own_rows.update(self._writer.store, self._writer.session)
             self.observer(record, state)

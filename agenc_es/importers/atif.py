@@ -195,15 +195,15 @@ def summarise_any(state: State) -> dict[str, Any]:
     if not state.imported:
         return summarise(state)
     run = imported_run("", state.imported)
-    own = [step for step in run.steps if not step.inherited]
+    runs = list(run.with_subagents())  # calls are counted as tokens are
     return summarise(state) | {
         "status": "imported",
         "started": None if run.started is None else format_time(run.started),
         "updated": None if run.updated is None else format_time(run.updated),
         "task": title([run.trial.name] if run.trial else [step.text for step in run.steps if step.source == "user"]),
         "workspace": None,
-        "model_calls": run.reply_count,
-        "tool_calls": sum(len(step.calls) for step in own),
+        "model_calls": sum(each.reply_count for each in runs),
+        "tool_calls": sum(len(step.calls) for each in runs for step in each.steps if not step.inherited),
         **_figures(run),
         "reward": run.trial.reward if run.trial else None,
     }

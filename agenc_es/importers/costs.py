@@ -1,7 +1,7 @@
 """Estimating, from its tokens, the cost of an imported run that states none."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from itertools import chain
@@ -43,12 +43,7 @@ def _estimated(run: Run, own: Mapping[str, Price], parent_model: str) -> Run:
     asked_for = [model] if len({step.model for step in run.steps if step.usage and step.usage.input}) == 1 else []
 
     def cost(usage: Usage, name: str, prompt: int, when: float) -> float | None:
-        if not (usage.input or usage.output):
-            return 0.0
-        names = [name, *asked_for]
-        prices = chain((_own_price(own, x) for x in names), (price_by_name(x, prompt, when) for x in names))
-        price = next(filter(None, prices), None)
-        return price.of(usage) if price else None
+        return listed_cost(own, usage, [name, *asked_for], prompt, when)
 
     subagents = tuple(_estimated(each, own, model) for each in run.subagents)
     parts = [(each.usage, each.cost) for each in subagents if each.usage != Usage()]
@@ -63,6 +58,15 @@ def _estimated(run: Run, own: Mapping[str, Price], parent_model: str) -> Run:
     if None in costs:
         return evolve(run, subagents=subagents)
     return evolve(run, subagents=subagents, cost=round(sum(filter(None, costs), 0.0), 8), cost_estimated=True)
+
+
+def listed_cost(own: Mapping[str, Price], usage: Usage, names: Sequence[str], prompt: int, when: float) -> float | None:
+    """The cost at the price of the first of these models that has one, in the config or else in the catalogue."""
+    if not (usage.input or usage.output):
+        return 0.0
+    prices = chain((_own_price(own, x) for x in names), (price_by_name(x, prompt, when) for x in names))
+    price = next(filter(None, prices), None)
+    return price.of(usage) if price else None
 
 
 def _own_price(own: Mapping[str, Price], model: str) -> Price | None:

@@ -3,7 +3,7 @@
 What an imported run does not say is None or empty. Times are seconds since the epoch.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal, Self
 
 from attrs import frozen
@@ -174,6 +174,12 @@ class Run:
     def reply_count(self) -> int:
         """How often the model replied, without subagents and what was inherited."""
         return sum(step.source == "agent" and not step.inherited and not step.continues for step in self.steps)
+
+    def with_subagents(self) -> Iterator["Run"]:
+        """This run, then its subagents at any depth."""
+        yield self
+        for subagent in self.subagents:
+            yield from subagent.with_subagents()
 
 
 @frozen

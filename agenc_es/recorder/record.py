@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from urllib.request import getproxies
 
+from agenc_es.config.home import open_store
 from agenc_es.config.project import workspace_at
 from agenc_es.recorder import files, routes, server
 from agenc_es.recorder.command import CannotRun, Supervisor
 from agenc_es.recorder.proxy import Proxy
 from agenc_es.recorder.upstreams import Upstreams
 from agenc_es.recorder.writer import RecordingWriter
+from agenc_es.util.errors import StoreError
 from agenc_es.util.words import count
 
 _NO_CALL = "No model call came through, so nothing was recorded."
@@ -41,7 +43,16 @@ def record_command(command: Sequence[str], upstream: str | None, note: Callable[
             note(f"Recorded {count(writer.requests, 'request')} as session {writer.session}.")
         elif not writer.has_call:
             note(_NO_CALL + _OTHER_ADDRESS * (not proxy.problems))
+    if writer.has_call:
+        _write_rows(writer.session)
     return status
+
+
+def _write_rows(session: str) -> None:
+    from agenc_es.importers import sql_updates  # slow to import, and the agent should start at once
+
+    with suppress(StoreError), open_store() as store:
+        sql_updates.update(store, session)
 
 
 def _environment(url: str) -> dict[str, str]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from sqlite_utils import Database
 
 from agenc_es.events.blob import Blob, unpack
-from agenc_es.store import lock, search
+from agenc_es.store import lock, search, sql_tables
 from agenc_es.store.database import connect, explained, transaction
 from agenc_es.store.log import Log, Row
 from agenc_es.store.schema import HAS_DIGEST, IS_SERVICE
@@ -198,6 +198,7 @@ class Store(AbstractContextManager["Store"]):
         try:
             self.query("PRAGMA secure_delete = ON")
             with self.atomic() as db:
+                sql_tables.forget(db, session)
                 db.table("sessions").delete_where("id = ?", [session])
                 for table in ("events", "notes", "blob_uses"):
                     db.table(table).delete_where("session = ?", [session])

@@ -235,7 +235,7 @@ def test_importing_twice_is_once_and_a_grown_log_updates_its_session(agenc, tmp_
     other = imported(lambda content: content.replace(b"echo after", b"echo other"))
     assert all(new and each not in ids for each, new, _ in other)
     calls = {row["id"]: row["model_calls"] for row in agenc("ls", "--json").result}
-    assert len(calls) == 8 and sorted(calls[each] for each in ids) == [5, 6, 6, 8]
+    assert len(calls) == 8 and sorted(calls[each] for each in ids) == [5, 6, 7, 9]  # with subagents' replies
 
 
 def test_secrets_are_masked_in_exports_and_pages(agenc, tmp_path):

@@ -1,0 +1,118 @@
+"""The parts of a `Run` as rows of the store's tables for analysis. docs/sql.md describes each column."""
+
+import json
+from collections.abc import Sequence
+
+from agenc_es.events.parts import Usage
+from agenc_es.events.types import TurnEnded
+from agenc_es.projections import json_values
+from agenc_es.projections.run import Attempt, Call
+from agenc_es.store.log import format_time
+from agenc_es.store.sql_tables import Row
+from agenc_es.util.errors import BadInput
+
+TEXT_CHARS = 200  # of a prompt, an error or a string in a call's arguments
+COMMAND_CHARS = 500
+_ARGUMENTS_CHARS = 2_000
+
+
+def excerpt(text: str, limit: int = TEXT_CHARS) -> str | None:
+    return (text if len(text) <= limit else text[: limit - 1] + "…") or None
+
+
+def timing(start: float | None, end: float | None = None) -> Row:
+    if start is None:
+        return {}
+    return {"time": format_time(start), "seconds": None if end is None else round(end - start, 3)}
+
+
+def spending(usage: Usage | None, cost: float | None, estimated: bool = False) -> Row:
+    row: Row = {"cost_usd": cost, "cost_estimated": estimated}
+    if usage is not None:
+        row |= {"input_tokens": usage.input, "cached_tokens": usage.cached, "cache_write_tokens": usage.cache_write}
+        row |= {"output_tokens": usage.output, "reasoning_tokens": usage.reasoning}
+    return row
+
+
+def ending(ended: TurnEnded) -> Row:
+    error = None if ended.reason == "completed" else excerpt(ended.message)
+    return {"status": ended.reason, "exit_code": ended.exit_code, "error": error}
+
+
+def attempt_row(attempt: Attempt) -> Row:
+    """A request that failed with no usage cost nothing. A reply with no usage was not metered."""
+    usage = attempt.usage if attempt.usage != Usage() or attempt.error else None
+    return {
+        "time": format_time(attempt.time),
+        "seconds": attempt.seconds,
+        "purpose": attempt.purpose,
+        "status": attempt.error or ("unanswered" if attempt.seconds is None else "ok"),
+        "error": excerpt(attempt.message),
+        "http_status": attempt.status or None,
+        "request": attempt.request,
+    } | spending(usage, 0.0 if usage == Usage() and attempt.cost is None else attempt.cost)
+
+
+def call_row(call: Call, time: float | None) -> Row:
+    arguments, truncated = _arguments(call.arguments)
+    status = call.status or ("unanswered" if call.result is None else "answered")
+    return timing(time) | {
+        "seconds": call.seconds,
+        "tool": excerpt(call.name) or "",
+        "command": excerpt(call.command, COMMAND_CHARS),
+        "arguments": arguments,
+        "truncated": truncated,
+        "status": status,
+        "exit_code": call.exit_code,
+        "error": None if status in ("ok", "answered") else excerpt(call.result or ""),
+        "result_chars": None if call.result is None else len(call.result),
+        "seq": call.seq,
+    }
+
+
+def share_cost(total: float | None, calls: Sequence[Row], weights: Sequence[float]) -> None:
+    """Divide, among the calls that have no cost, the part of `total` that the others do not account for."""
+    unpriced = [(row, weight) for row, weight in zip(calls, weights, strict=True) if row["cost_usd"] is None]
+    if total is None or not unpriced:
+        return
+    rest = max(0.0, total - sum(row["cost_usd"] or 0.0 for row in calls))
+    whole = sum(weight for _, weight in unpriced)
+    for row, weight in unpriced:
+        row.update(cost_usd=round(rest * (weight / whole if whole else 1 / len(unpriced)), 10), cost_estimated=True)
+
+
+def numbered(turn: int, calls: Sequence[Row]) -> list[Row]:
+    return [row | {"turn": turn, "number": number} for number, row in enumerate(calls, 1)]
+
+
+def _arguments(text: str) -> tuple[str, bool]:
+    """Valid JSON of a limited size, and whether anything was cut. Text that is not JSON becomes a JSON string."""
+    try:
+        value = json_values.parse(text.strip() or "{}", "")
+    except BadInput:
+        value = text
+    short = _shortened(value)
+    if isinstance(short, dict) and len(_dumps(short)) > _ARGUMENTS_CHARS:  # keep the smallest members that fit
+        room, kept = _ARGUMENTS_CHARS - 2, set()
+        for size, key in sorted((len(_dumps({key: each})) - 1, key) for key, each in short.items()):
+            if (room := room - size) >= 0:
+                kept.add(key)
+        short = {key: each for key, each in short.items() if key in kept}
+    elif len(_dumps(short)) > _ARGUMENTS_CHARS:
+        short = excerpt(text)
+    return _dumps(short), short != value
+
+
+def _shortened(value: object) -> object:
+    match value:
+        case str():
+            return excerpt(value) or ""
+        case list():
+            return [_shortened(each) for each in value]
+        case dict():
+            return {key: _shortened(each) for key, each in value.items()}
+    return value
+
+
+def _dumps(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
