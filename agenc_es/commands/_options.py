@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from click import Choice, Context, Parameter, UsageError, option
 
 from agenc_es.providers.presets import PRESETS
 from agenc_es.util import startup
-from agenc_es.util.errors import BadInput
 
 if TYPE_CHECKING:
     from agenc_es.config.load import SessionOptions
@@ -21,13 +19,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 Flags = Mapping[str, Any]  # as click parsed them
 VERDICT = Choice(["identical", "recovered", "diverged"])
 _ABLATIONS = "detach, shell-policy, completion-contract, compaction-split or stream-retry"
-_FLAG_NAMES = {
-    "token_budget": "task-token-budget",
-    "max_calls": "task-max-calls",
-    "add_dirs": "add-dir",
-    "forward_ports": "forward-port",
-    "skills_dirs": "skills-dir",
-}
 
 json_option = option("--json", "as_json", is_flag=True, help="Print JSON.")
 reward_option = option("--reward", metavar="KEY", help="Which of a verifier's several rewards decides a pass.")
@@ -114,33 +105,9 @@ def setup_options(command: F) -> F:
 
 
 def session_options(flags: Flags, *, headless: bool = True) -> SessionOptions:
-    """Check the flags of a run, by the same rules as config.toml."""
-    from agenc_es.config.home import agenc_home, user_home
-    from agenc_es.config.load import SessionOptions
-    from agenc_es.config.options import OPTIONS, parse_deadline
+    from agenc_es.config.flags import options_from_flags
 
-    layer: dict[str, Any] = {} if headless else {"headless": False}
-    for setting in OPTIONS:
-        if (value := flags.get(setting.field)) is not None and value != ():
-            flag = _FLAG_NAMES.get(setting.field, setting.field.replace("_", "-"))
-            layer[setting.field] = setting.parse(value, f"--{flag}", user_home())
-    if "budget" in layer and "token_budget" in layer:
-        raise BadInput("--budget and --task-token-budget both set the token budget. Give one of them.")
-    if flags.get("deadline") is not None:
-        layer["deadline"] = parse_deadline(flags["deadline"], startup.STARTED)
-    if flags.get("bypass_approvals") or flags["full_bypass"]:
-        if layer.setdefault("permission_mode", "bypassPermissions") != "bypassPermissions":
-            raise BadInput(f"A bypass flag conflicts with --permission-mode {layer['permission_mode']}. Give one.")
-        if flags["full_bypass"]:
-            layer["sandbox_mode"] = "danger-full-access"
-    return SessionOptions(
-        environment=os.environ,
-        home=agenc_home(),
-        cwd=".",
-        flags=layer,
-        extra_file=Path(flags["config"]) if flags["config"] else None,
-        ignore_project=flags["ignore_project_config"],
-    )
+    return options_from_flags(flags, os.environ, ".", startup.STARTED, headless=headless)
 
 
 def run_headless(flags: Flags, prepare: Callable[[HeadlessRun], Prepared]) -> int:

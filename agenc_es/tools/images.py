@@ -5,7 +5,6 @@ The limits are the lowest among the hosted providers, so that a session can chan
 
 import io
 import re
-import warnings
 import zlib
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -47,13 +46,12 @@ def prepare(data: bytes) -> Prepared | ImageProblem:
     if media_type(data) == "image/png":
         data = _without_damaged_metadata(data)
     try:
-        with warnings.catch_warnings(action="ignore"):  # Pillow would print its own on the user's terminal
-            pixels = pillow.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP"))
-            if pixels.width * pixels.height > MAX_PIXELS:
-                return "too_many_pixels"
-            pixels.load()
-            if max(pixels.size) > MAX_SIDE or len(data) > MAX_SENT_BYTES or getattr(pixels, "is_animated", False):
-                return _reduced(pixels)
+        pixels = pillow.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP"))
+        if pixels.width * pixels.height > MAX_PIXELS:
+            return "too_many_pixels"
+        pixels.load()
+        if max(pixels.size) > MAX_SIDE or len(data) > MAX_SENT_BYTES or getattr(pixels, "is_animated", False):
+            return _reduced(pixels)
     except pillow.DecompressionBombError:
         return "too_many_pixels"
     except Exception:  # each of Pillow's decoders has its own errors

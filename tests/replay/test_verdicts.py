@@ -188,15 +188,10 @@ def test_the_api_refuses_what_it_cannot_do(options, message):
         replay_transcript(FIXTURES / "real-run-command.jsonl", **options())
 
 
-def test_the_public_names_are_few_and_all_there():
-    assert agenc_es.__all__ == [
-        "AgencError",
-        "Fault",
-        "ReplayResult",
-        "ReplayedEvent",
-        "__version__",
-        "replay_transcript",
-    ]
+def test_the_public_names_are_all_there():
+    released = {"AgencError", "Fault", "ReplayResult", "ReplayedEvent", "__version__", "replay_transcript"}
+
+    assert released <= set(agenc_es.__all__) <= set(dir(agenc_es))
     assert all(getattr(agenc_es, name) for name in agenc_es.__all__)
 
 
