@@ -186,3 +186,12 @@ for body in b"[", b"[]", {"messages": [1, odd], "tools": [4]}:
     attempts = [x for each in (run, *run.subagents) for step in each.steps for x in step.attempts]
     assert [attempt.error for attempt in attempts] == ["bad_request"] * 3
     assert_adds_up(trajectory_of(run))
+
+
+def test_what_an_agent_sends_in_the_users_name_is_a_reminder(agenc):
+    tags = ["bash-input", "subagent_notification", "turn_aborted", "user_shell_command", "skill", "div"]
+    code = f"history = []\nfor tag in {tags}:\n    history.append(user(f'<{{tag}}>x'))\n    turn(history)"
+
+    _, run = recorded(agenc, lambda _: Reply("Done."), code)
+
+    assert [step[0] for step in outline(run) if step[0] != "agent"] == ["reminder"] * 5 + ["user"]

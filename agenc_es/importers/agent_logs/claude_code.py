@@ -8,6 +8,7 @@ from attrs import Factory, define
 from agenc_es.events.parts import Usage
 from agenc_es.events.types import EndReason, ToolStatus
 from agenc_es.importers.agent_logs.conversation import (
+    FROM_HARNESS,
     MAX_SUBAGENT_DEPTH,
     Conversation,
     Entry,
@@ -27,7 +28,6 @@ _BOOKKEEPING = set(
     system/task_started system/task_updated system/thinking_tokens system/turn_duration""".split()
 )
 _NOTICES = ("informational", "local_command", "microcompact_boundary", "away_summary")
-_FROM_HARNESS = ("<command-", "<local-command-", "<bash-", "<task-notification>", "<system-reminder>")
 _DENIED = re.compile(
     r"Permission to use .* has been denied|Claude requested permissions to|The user doesn't want to proceed"
     r"|This command requires approval"
@@ -187,7 +187,7 @@ class _Thread:
             (log.entries[-1] if awaited else log.add("system", kind="compaction")).text = text
         elif text.startswith("[Request interrupted by user"):
             log.fail(text, "interrupted")
-        elif line.get("isMeta") or line.get("isSynthetic") or text.startswith(_FROM_HARNESS):
+        elif line.get("isMeta") or line.get("isSynthetic") or text.startswith(FROM_HARNESS):
             log.add("system", text, "reminder")
         else:
             log.add("user", text)

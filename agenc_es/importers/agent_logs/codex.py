@@ -8,6 +8,7 @@ from attrs import Factory, define
 
 from agenc_es.events.parts import Usage
 from agenc_es.importers.agent_logs.conversation import (
+    FROM_HARNESS,
     MAX_SUBAGENT_DEPTH,
     Conversation,
     Entry,
@@ -24,10 +25,6 @@ _BOOKKEEPING = re.compile(
     r"state|world_state|session_state|response_item/(ghost_snapshot|compaction)|event_msg/(agent_.*|user_message"
     r"|item_.*|.*_(begin|end|delta)|(task|turn)_started|thread_(settings|name|goal)_.*|context_compacted"
     r"|(entered|exited)_review_mode|view_image_tool_call|turn_diff|plan_update)"
-)
-_FROM_HARNESS = re.compile(
-    r"<(environment_context|user_instructions|subagent_notification|turn_aborted|user_shell_command|skill)>"
-    r"|# AGENTS\.md instructions"
 )
 _TIMED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")  # a version 7 UUID, which begins with its time
 _EXIT_CODE = r"\A(?:(?:Chunk ID|Wall time): .*\n)*(?:Process exited with code|Exit code:) (-?\d+)"
@@ -163,7 +160,7 @@ class _Thread:
                 self._open_reply().extend(text_of(item.get("content")))
             case "message" | "agent_message":
                 text, self._reply, self._unmetered = text_of(item.get("content")), None, None
-                if item.get("role", "user") == "user" and not _FROM_HARNESS.match(text):
+                if item.get("role", "user") == "user" and not text.startswith(FROM_HARNESS):
                     log.add("user", text)
                 else:
                     log.add("system", text, "reminder")

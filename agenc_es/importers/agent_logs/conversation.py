@@ -18,6 +18,12 @@ from agenc_es.store.log import format_time
 MAX_SUBAGENT_DEPTH = 8
 
 _EXIT_CODES = {"completed": 0, "interrupted": 130}
+# How the messages begin that agents send in the user's name.
+FROM_HARNESS = (
+    *("<system-reminder>", "<task-notification>", "<command-", "<local-command-", "<bash-"),  # Claude Code
+    *("<environment_context>", "<user_instructions>", "<subagent_notification>", "<turn_aborted>"),  # Codex
+    *("<user_shell_command>", "<skill>", "# AGENTS.md instructions"),
+)
 NOT_A_CALL = re.compile(
     r"<tool_use_error>(Error: No such tool|InputValidationError)|unsupported (custom tool )?call:"
     r"|failed to parse function arguments|Tool \S+ not found|Validation failed for tool"

@@ -9,21 +9,10 @@ from attrs import evolve
 from agenc_es.events.parts import Reasoning, ToolCall, Usage, parse_arguments
 from agenc_es.events.types import ModelFailed, Purpose, ToolStatus
 from agenc_es.importers import shell_calls
-from agenc_es.importers.agent_logs.conversation import NOT_A_CALL
+from agenc_es.importers.agent_logs.conversation import FROM_HARNESS, NOT_A_CALL
 from agenc_es.importers.recordings.links import ModelCall
 from agenc_es.importers.recordings.requests import Item
 from agenc_es.projections.run import Attempt, Call, Step
-
-# What agents send in the user's name.
-_FROM_HARNESS = (
-    "<system-reminder>",
-    "<environment_context>",
-    "<user_instructions>",
-    "<task-notification>",
-    "<command-",
-    "<local-command-",
-    "# AGENTS.md instructions",
-)
 
 
 def steps_of(thread: Sequence[ModelCall]) -> list[Step]:
@@ -98,7 +87,7 @@ def _messages(call: ModelCall) -> Iterator[dict[str, Any]]:
 
 
 def _kind(item: Item) -> str:
-    if item.kind == "system" or (item.kind == "user" and item.text.startswith(_FROM_HARNESS)):
+    if item.kind == "system" or (item.kind == "user" and item.text.startswith(FROM_HARNESS)):
         return "reminder"
     return "agent" if item.is_reply else item.kind
 
