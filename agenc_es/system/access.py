@@ -17,6 +17,8 @@ class Writes:
     path: str
     old: str
     new: str
+    everywhere: bool = False  # `old` may occur more than once
+    verbatim: bool = False  # a whole file does not keep its encoding and line ends
 
 
 @frozen(kw_only=True)

@@ -74,7 +74,7 @@ TOOL = Tool(
     name="Edit",
     description="Replace exact text in a file. old_string must occur once, unless replace_all.",
     arguments=Arguments,
-    access=lambda given: Writes(given.file_path, given.old_string, given.new_string),
+    access=lambda given: Writes(given.file_path, given.old_string, given.new_string, everywhere=given.replace_all),
     run=run,
     render=render,
     summary=file_change.summary,

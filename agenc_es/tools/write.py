@@ -40,12 +40,12 @@ def run(job: AllowedCall[Arguments], runner: ToolRunner) -> FileChanged | Proble
         return Problem(code="stand_in", detail=stand_in)
     if job.arguments.verbatim:
         return file_change.commit(job, runner, old, new)
-    new, kept, mixed = _in_format_of(old.content, job.arguments.content)
+    new, kept, mixed = in_format_of(old.content, job.arguments.content)
     changed = file_change.commit(job, runner, old, new)
     return changed if isinstance(changed, Problem) else evolve(changed, kept_format=kept, had_mixed_line_ends=mixed)
 
 
-def _in_format_of(old: bytes, text: str) -> tuple[bytes, tuple[str, ...], bool]:
+def in_format_of(old: bytes, text: str) -> tuple[bytes, tuple[str, ...], bool]:
     """The text in the format of `old`, what that changed, and whether `old` had mixed line ends."""
     encoding, old = wide_text.encoding_of(old), wide_text.as_utf8(old)
     if not text or b"\0" in old[: wide_text.START_BYTES]:
@@ -84,7 +84,7 @@ TOOL = Tool(
     name="Write",
     description="Create or overwrite a file, and its folders.",
     arguments=Arguments,
-    access=lambda given: Writes(given.file_path, "", given.content),
+    access=lambda given: Writes(given.file_path, "", given.content, verbatim=given.verbatim),
     run=run,
     render=render,
     summary=file_change.summary,

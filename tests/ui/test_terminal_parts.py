@@ -96,3 +96,23 @@ def test_a_narrow_status_line_keeps_the_figures():
     settings = Settings(provider="deepseek", model="a-model-with-a-very-long-name", base_url="")
 
     assert status.line(settings, State(), Totals(), 75, 37) == "a-model-wit… · ctx 0% · $0.00 · 1m15s"
+
+
+@pytest.mark.parametrize(
+    ("before", "name", "arguments", "changes"),
+    [
+        (b"a\nb\na\n", "Edit", {"old_string": "a", "new_string": "c", "replace_all": True}, ["-a", "+c", "-a", "+c"]),
+        (b"a\nb\na\n", "Edit", {"old_string": "a", "new_string": "c"}, ["-a", "+c"]),
+        (b"a\r\nb\r\n", "Edit", {"old_string": "a\nb", "new_string": "a\nc"}, ["-b", "+c"]),
+        ("a\nb\n".encode("utf-16"), "Edit", {"old_string": "a\nb", "new_string": "a\nc"}, ["-b", "+c"]),
+        (b"a\r\nb\r\n", "Write", {"content": "a\nc\n"}, ["-b", "+c"]),
+        (b"a\r\nb\r\n", "Write", {"content": "a\nc\n", "verbatim": True}, ["-a", "-b", "+a", "+c"]),
+    ],
+)
+def test_the_change_to_approve_is_the_one_that_the_tool_would_make(tmp_path, before, name, arguments, changes):
+    (path := tmp_path / "a").write_bytes(before)
+
+    shown = calls.proposed(called(name, file_path="a", **arguments), str(path), Redactor())
+
+    assert [line[:2] for line in shown.split("\n") if line.startswith(("-", "+"))] == changes
+    assert ("occurs 2 times" in shown) == (arguments == {"old_string": "a", "new_string": "c"})

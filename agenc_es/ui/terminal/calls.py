@@ -16,13 +16,14 @@ from agenc_es.events.parts import Image, parse_arguments, text_of
 from agenc_es.projections.run import FileChange
 from agenc_es.system import terminal_text
 from agenc_es.system.access import Writes
-from agenc_es.tools import registry
+from agenc_es.tools import edit, registry, write
 from agenc_es.tools.arguments import title_roles
 from agenc_es.ui import plain
 from agenc_es.ui.terminal import paint
 from agenc_es.ui.terminal.paint import Block
 from agenc_es.ui.viewer.diffs import Differ
 from agenc_es.ui.viewer.limits import Limits
+from agenc_es.util import wide_text
 from agenc_es.util.redaction import Redactor
 from agenc_es.util.words import count
 
@@ -55,15 +56,27 @@ def proposed(call: e.ToolCalled, path: str, redactor: Redactor) -> str:
     """The diff that a call would make to the file at `path`; failing that, its arguments as one."""
     if not isinstance(access := registry.access_of(call), Writes):
         return ""
-    before, old, new = _content(path), access.old, access.new
-    after = before.replace(old, new) if old else new
-    old, new = (f"{old}\n", f"{new}\n") if old else (old, new)
-    sides = [Blob.of(redactor.clean_text(side).encode(errors="replace")) for side in (before, after)]
+    before = _content(path)
+    after, note = _written(access, before)
+    texts = (wide_text.as_utf8(side).decode(errors="replace") for side in (before, after))
+    sides = [Blob.of(redactor.clean_text(text).encode()) for text in texts]
     described = Differ(Limits()).describe(FileChange(path=path, change="changed", before=sides[0], after=sides[1]))
     if "diff" in described:
         return str(described["diff"])
+    old, new = (f"{access.old}\n", f"{access.new}\n") if access.old else ("", access.new)
     bare = [f"{sign}{line}" for sign, side in (("-", old), ("+", new)) for line in side.splitlines()]
-    return redactor.clean_text("\n".join([described["note"]] * (before != after) + bare))
+    notes = filter(None, [described["note"] if before != after else note])
+    return redactor.clean_text("\n".join([*notes, *bare]))
+
+
+def _written(access: Writes, before: bytes) -> tuple[bytes, str]:
+    """The file's content after the call, in any encoding, and why the call would leave it unchanged."""
+    if not access.old:
+        return access.new.encode() if access.verbatim else write.in_format_of(before, access.new)[0], ""
+    after, found = edit.replace(wide_text.as_utf8(before), access.old.encode(), access.new.encode())
+    if found > 1 and not access.everywhere:
+        return before, f"This text occurs {found} times, so the edit will fail."
+    return after if found else before, ""
 
 
 def unified(change: FileChange) -> str:
@@ -72,12 +85,12 @@ def unified(change: FileChange) -> str:
     return str(described.get("diff") or described["note"])
 
 
-def _content(path: str) -> str:
+def _content(path: str) -> bytes:
     with suppress(OSError):
         if os.path.isfile(path):
             with open(path, "rb") as file:
-                return file.read(Limits().file_bytes + 1).decode(errors="replace")
-    return ""
+                return file.read(Limits().file_bytes + 1)
+    return b""
 
 
 def output_so_far(log: str) -> list[Text]:
