@@ -5,7 +5,7 @@ import posixpath
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 from attrs import evolve
@@ -53,45 +53,45 @@ class Scratch(AbstractContextManager["Scratch"]):
         for path in (*roots, *outputs):
             if not can_stand_in_for(path):
                 raise BadInput(f"The run worked in {path!r}, which a scratch copy cannot stand in for. Drop --execute.")
-        self._folder = Path(os.path.realpath(tempfile.mkdtemp(prefix="agenc-execute-")))
-        self.work, tmp, logs = (self._folder / name for name in ("work", "tmp", "output"))
-        for folder in (self.work, tmp, logs):
-            folder.mkdir()
-        self.given = given
-        try:
+        with ExitStack() as cleanup:
+            folder = Path(os.path.realpath(tempfile.mkdtemp(prefix="agenc-execute-")))
+            cleanup.callback(remove_tree.remove, folder)
+            self.work, tmp, logs = (folder / name for name in ("work", "tmp", "output"))
+            for each in (self.work, tmp, logs):
+                each.mkdir()
+            self.given = given
             with_paths.copy(given, self.work, seen_as=roots[0], head=head or GitHead())
-        except BaseException:
-            remove_tree.remove(self._folder)
-            raise
-        keys, home = Keys(os.environ, agenc_home()), os.path.realpath(os.path.expanduser("~"))
-        hidden = [*private_paths(home), str(agenc_home())]
-        mounts = sandbox.mounts(
-            [Mount(root, "read" if settings.read_only else "write", str(self.work)) for root in roots],
-            tmp=tmp,
-            outputs=logs,
-            hidden=hidden,
-            path=os.environ.get("PATH", ""),
-        )
-        if protect_git and (self.work / ".git").exists():
-            mounts += [Mount(f"{root}/.git", "read", str(self.work / ".git")) for root in roots]
-        view = FileSystemView([*mounts, *(Mount(path, "read", str(logs)) for path in outputs)], confined=True)
-        # A recording's deny rules bind as they did then. Its grants are someone else's word, and count for nothing.
-        rights = evolve(settings, pass_env=(), allow_read=(), sockets=(), deny=settings.deny * settings.sandboxed)
-        caches = Caches(self._folder, roots, home, hidden, os.environ)  # uv and others fail on a read-only cache
-        guards, memory = Guards(view, roots, rights, home, caches=caches), self._folder / "holder"
-        environment = keys.withheld() | ({} if settings.read_only else caches.variables)
-        self._sandbox = sandbox.Sandbox(environment, view, network=False, memory=memory, guards=guards)
-        self.tool_runner = ToolRunner(self._sandbox, logs, settings, keys.redactor, lambda _: None)
-        copies = [str(self.work / each.path) for each in given]
-        self._capture = Capture(str(self.work), None, excluded=copies, redactor=keys.redactor, keep=lambda blobs: blobs)
-        if problem := self._sandbox.problem():
-            self.__exit__()
-            raise BadInput(f"--execute runs a recording's commands only in a sandbox. {problem}")
+            keys, home = Keys(os.environ, agenc_home()), os.path.realpath(os.path.expanduser("~"))
+            hidden = [*private_paths(home), str(agenc_home())]
+            mounts = sandbox.mounts(
+                [Mount(root, "read" if settings.read_only else "write", str(self.work)) for root in roots],
+                tmp=tmp,
+                outputs=logs,
+                hidden=hidden,
+                path=os.environ.get("PATH", ""),
+            )
+            if protect_git and (self.work / ".git").exists():
+                mounts += [Mount(f"{root}/.git", "read", str(self.work / ".git")) for root in roots]
+            view = FileSystemView([*mounts, *(Mount(path, "read", str(logs)) for path in outputs)], confined=True)
+            # A recording's deny rules bind as they did then. Its grants are someone else's word, and do not count.
+            rights = evolve(settings, pass_env=(), allow_read=(), sockets=(), deny=settings.deny * settings.sandboxed)
+            caches = Caches(folder, roots, home, hidden, os.environ)  # uv and others fail on a read-only cache
+            guards, memory = Guards(view, roots, rights, home, caches=caches), folder / "holder"
+            environment = keys.withheld() | ({} if settings.read_only else caches.variables)
+            confined = sandbox.Sandbox(environment, view, network=False, memory=memory, guards=guards)
+            cleanup.callback(confined.destroy)
+            self.tool_runner = ToolRunner(confined, logs, settings, keys.redactor, lambda _: None)
+            cleanup.callback(self.tool_runner.shell.close)
+            copies = [str(self.work / each.path) for each in given]
+            self._capture = Capture(
+                str(self.work), None, excluded=copies, redactor=keys.redactor, keep=lambda blobs: blobs
+            )
+            if problem := confined.problem():
+                raise BadInput(f"--execute runs a recording's commands only in a sandbox. {problem}")
+            self._cleanup = cleanup.pop_all()
 
     def __exit__(self, *_: object) -> None:
-        self.tool_runner.shell.close()
-        self._sandbox.destroy()
-        remove_tree.remove(self._folder)
+        self._cleanup.close()
 
     def restore(self, entries: Iterable[FileEntry]) -> None:
         restore.restore(with_paths.outside(self.given, entries), self.work)

@@ -17,10 +17,11 @@ from attrs import evolve
 from agenc_es.events import types as e
 from agenc_es.events.blob import Blob
 from agenc_es.events.facts import FileEntry
-from agenc_es.replay import compare_files
+from agenc_es.replay import compare_files, scratch
 from agenc_es.replay.volatile_values import Volatile
 from agenc_es.store import transcript
 from agenc_es.store.log import Log
+from agenc_es.util.errors import BadInput
 from tests.rig.agenc import DONE, call, sh
 from tests.rig.files import FIXTURES, rewrite, tree, write
 
@@ -241,3 +242,18 @@ def test_a_run_in_plan_mode_is_executed_read_only(agenc):
     agenc.run([sh("touch z"), DONE], "--permission-mode", "plan", bypass=False)
 
     assert agenc("replay", "last", "--execute").code == 0
+
+
+def test_a_scratch_copy_that_cannot_be_set_up_leaves_no_folder(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise BadInput("There are too many paths to guard.")
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(scratch, "Guards", refuse)
+    records = transcript.read(FIXTURES / "real-run-command.jsonl").log.records
+    settings = next(each.event.settings for each in records if isinstance(each.event, e.TurnStarted))
+
+    with pytest.raises(BadInput):
+        scratch.Scratch(["/app"], [], settings)
+
+    assert not list(tmp_path.iterdir())
