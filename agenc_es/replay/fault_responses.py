@@ -12,29 +12,9 @@ from agenc_es.events.parts import ToolCall
 from agenc_es.projections.json_values import Json, as_list, as_text, at
 from agenc_es.providers.sse import Splitter, begins_a_stream
 from agenc_es.providers.wire import arguments_of
-from agenc_es.replay.faults import FaultKind
+from agenc_es.replay.faults import FaultKind, error_for
 
 WireName = Literal["chat", "responses", "messages"]
-
-_SAID = "An injected fault."
-_TOO_LONG = "This model's maximum context length was exceeded. Your input exceeds the context window of this model."
-# The status, the error's type, its code and its message.
-_OPENAI_ERRORS = {
-    "rate_limit": (429, "requests", "rate_limit_exceeded", f"Rate limit reached. {_SAID}"),
-    "overload": (503, "server_error", None, f"The engine is currently overloaded. {_SAID}"),
-    "server_error": (500, "server_error", "server_error", f"The server had an error. {_SAID}"),
-    "context_overflow": (400, "invalid_request_error", "context_length_exceeded", f"{_TOO_LONG} {_SAID}"),
-    "auth": (401, "invalid_request_error", "invalid_api_key", f"Incorrect API key provided. {_SAID}"),
-    "no_credit": (429, "insufficient_quota", "insufficient_quota", f"You exceeded your current quota. {_SAID}"),
-}
-_ANTHROPIC_ERRORS = {
-    "rate_limit": (429, "rate_limit_error", None, f"Rate limit reached. {_SAID}"),
-    "overload": (529, "overloaded_error", None, f"Overloaded. {_SAID}"),
-    "server_error": (500, "api_error", None, f"Internal server error. {_SAID}"),
-    "context_overflow": (400, "invalid_request_error", None, f"prompt is too long. {_SAID}"),
-    "auth": (401, "authentication_error", None, f"invalid x-api-key. {_SAID}"),
-    "no_credit": (402, "billing_error", None, f"Your credit balance is too low. {_SAID}"),
-}
 
 
 @frozen
@@ -56,20 +36,13 @@ def faulty(kind: FaultKind, wire: WireName, whole: bytes, calls: Sequence[ToolCa
         case "truncated" | "stall":
             return Answer(200, _first_part(whole, calls), "break" if kind == "truncated" else "silence")
         case "stream_error":
-            error = _error("server_error", wire)[1]
+            error = error_for("server_error", wire)[1]
             if wire == "responses":
                 failed = {"id": "resp_agenc", "object": "response", "status": "failed", "output": [], **error}
                 error = {"type": "response.failed", "response": failed}
             return Answer(200, _first_part(whole, calls) + _frame(error))
-    status, error = _error(kind, wire)
+    status, error = error_for(kind, wire)
     return Answer(status, json.dumps(error).encode())
-
-
-def _error(kind: str, wire: WireName) -> tuple[int, Json]:
-    status, name, code, message = (_ANTHROPIC_ERRORS if wire == "messages" else _OPENAI_ERRORS)[kind]
-    if wire == "messages":
-        return status, {"type": "error", "error": {"type": name, "message": message}}
-    return status, {"error": {"type": name, "code": code, "param": None, "message": message}}
 
 
 def _first_part(whole: bytes, calls: Sequence[ToolCall]) -> bytes:

@@ -1,13 +1,14 @@
 """Provider faults that a test can put into a recording."""
 
+import json
 from typing import Literal, get_args
 
 from attrs import frozen
 
 from agenc_es.events.blob import Blob
 from agenc_es.events.facts import Exchange
+from agenc_es.projections.json_values import Json
 from agenc_es.providers.presets import preset_of
-from agenc_es.replay.recorded_provider import error_response
 from agenc_es.util.errors import BadInput
 
 _InStream = Literal["truncated", "stall", "stream_error"]
@@ -15,13 +16,24 @@ _OfOneRequest = Literal["rate_limit", "overload", "server_error", "empty", "conn
 _Permanent = Literal["auth", "no_credit"]
 FaultKind = Literal[_InStream, _OfOneRequest, _Permanent]
 PERMANENT = get_args(_Permanent)
-_STATUSES = {
-    "rate_limit": (429, "rate_limit_exceeded"),
-    "overload": (529, "overloaded_error"),
-    "server_error": (500, "server_error"),
-    "context_overflow": (400, "context_length_exceeded"),
-    "auth": (401, "invalid_api_key"),
-    "no_credit": (429, "insufficient_quota"),
+_SAID = "An injected fault."
+_TOO_LONG = "This model's maximum context length was exceeded. Your input exceeds the context window of this model."
+# The status, the error's type, its code and its message.
+_OPENAI_ERRORS = {
+    "rate_limit": (429, "requests", "rate_limit_exceeded", f"Rate limit reached. {_SAID}"),
+    "overload": (503, "server_error", None, f"The engine is currently overloaded. {_SAID}"),
+    "server_error": (500, "server_error", "server_error", f"The server had an error. {_SAID}"),
+    "context_overflow": (400, "invalid_request_error", "context_length_exceeded", f"{_TOO_LONG} {_SAID}"),
+    "auth": (401, "invalid_request_error", "invalid_api_key", f"Incorrect API key provided. {_SAID}"),
+    "no_credit": (429, "insufficient_quota", "insufficient_quota", f"You exceeded your current quota. {_SAID}"),
+}
+_ANTHROPIC_ERRORS = {
+    "rate_limit": (429, "rate_limit_error", None, f"Rate limit reached. {_SAID}"),
+    "overload": (529, "overloaded_error", None, f"Overloaded. {_SAID}"),
+    "server_error": (500, "api_error", None, f"Internal server error. {_SAID}"),
+    "context_overflow": (400, "invalid_request_error", None, f"prompt is too long. {_SAID}"),
+    "auth": (401, "authentication_error", None, f"invalid x-api-key. {_SAID}"),
+    "no_credit": (402, "billing_error", None, f"Your credit balance is too low. {_SAID}"),
 }
 _EMPTY = {
     "chat": b'data: {"choices":[{"delta":{},"finish_reason":"stop"}]}\n\n',
@@ -64,4 +76,13 @@ def exchange_for(fault: Fault, provider: str, recorded: Exchange | None) -> Exch
             return Exchange(status=200, body=Blob.of(_EMPTY[preset_of(provider).wire]))
         case "connection":
             return Exchange(status=0, ended="broken", detail="an injected fault")
-    return error_response(*_STATUSES[fault.kind], "An injected fault.")
+    status, said = error_for(fault.kind, preset_of(provider).wire)
+    return Exchange(status=status, body=Blob.of(json.dumps(said).encode()))
+
+
+def error_for(kind: str, wire: str) -> tuple[int, Json]:
+    """The status and the body with which a provider of this wire format reports the fault."""
+    status, name, code, message = (_ANTHROPIC_ERRORS if wire == "messages" else _OPENAI_ERRORS)[kind]
+    if wire == "messages":
+        return status, {"type": "error", "error": {"type": name, "message": message}}
+    return status, {"error": {"type": name, "code": code, "param": None, "message": message}}

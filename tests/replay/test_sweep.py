@@ -5,13 +5,16 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from attrs import evolve
 
 from agenc_es.events import types as e
 from agenc_es.events.parts import ToolCall
 from agenc_es.providers import reading
-from agenc_es.replay.faults import Fault
+from agenc_es.replay.fault_responses import faulty
+from agenc_es.replay.faults import Fault, exchange_for
 from agenc_es.replay.sweep import RECOVERABLE, OwnSweep
 from agenc_es.store import transcript
+from tests.rig.agenc import WIRES
 
 FIXTURES = Path(__file__).parents[2] / "fixtures/transcripts"
 RUN = FIXTURES / "real-run-command.jsonl"
@@ -77,3 +80,13 @@ def test_a_sweep_that_cannot_be_run_says_why(agenc, flags, message):
     ran = agenc("replay", RUN, *flags)
 
     assert (ran.code, ran.out) == (2, "") and message in ran.err
+
+
+@pytest.mark.parametrize("kind", ["rate_limit", "overload", "server_error", "context_overflow", "auth", "no_credit"])
+def test_agenc_and_another_agent_get_the_same_error_and_it_reads_as_its_kind(kind):
+    settings = next(x.event.settings for x in transcript.read(RUN).log.records if isinstance(x.event, e.TurnStarted))
+    for wire, provider in WIRES.items():
+        ours, theirs = exchange_for(Fault(kind, at=1), provider, None), faulty(kind, wire, b"", ())
+
+        assert (ours.status, ours.body.read()) == (theirs.status, theirs.body)
+        assert reading.read(ours, evolve(settings, provider=provider), now=0, request=1, used_ids=()).kind == kind

@@ -27,7 +27,7 @@ KEY = "sk-made-up-for-replay"
 ORDER_SECONDS = 5.0  # how long an early request waits for those that the recording has before it
 _LOOK_AHEAD = 32  # requests, beyond those that are due
 _PERMANENT = (400, 401, 402, 403, 404, 413, 422)
-_STREAM_END = re.compile(rb'\[DONE\]|"finish_reason": ?"|"(message_stop|response\.(completed|incomplete))"')
+_REPLY_END = re.compile(rb'\[DONE\]|"finish_reason": ?"|"(message_stop|response\.(completed|incomplete))"')
 
 
 @define(eq=False)
@@ -224,6 +224,4 @@ def _failed(exchange: HttpExchange) -> bool:
     if not exchange.response or exchange.response.exchange.status != 200:
         return True
     is_stream = "event-stream" in dict(exchange.response.exchange.headers).get("content-type", "")
-    return exchange.response.exchange.ended != "closed" or (
-        is_stream and not _STREAM_END.search(exchange.response_body)
-    )
+    return exchange.response.exchange.ended != "closed" or (is_stream and not _REPLY_END.search(exchange.response_body))
