@@ -160,3 +160,11 @@ def test_no_part_of_a_secret_is_left_where_a_finding_cuts_its_evidence():
 def test_a_trial_with_a_reward_but_no_result_has_not_passed():
     run = run_with({"text": "Done."}, trial=Trial(name="a", task="a", reward=1.0, finished=False))
     assert block(html(run), "index")["runs"][0]["outcome"] == "unfinished"
+
+
+def test_a_group_whose_only_known_costs_are_zero_shows_none():
+    def group_cost(*costs):
+        trial = Trial(name="a", task="t", reward=0.0)
+        return block(html(*(run_with(cost=cost, trial=trial) for cost in costs)), "index")["groups"][0]["cost_usd"]
+
+    assert [group_cost(0.0, None), group_cost(0.0, 0.0), group_cost(0.5, None)] == [None, 0.0, 0.5]

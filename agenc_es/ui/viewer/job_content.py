@@ -6,6 +6,7 @@ from attrs import asdict
 
 from agenc_es.diagnosis.groups import RunSummary, group, key_of
 from agenc_es.ui.viewer.content import Json
+from agenc_es.ui.why import group_cost
 
 
 def groups(trials: Sequence[RunSummary], total: int) -> list[Json]:
@@ -16,5 +17,6 @@ def groups(trials: Sequence[RunSummary], total: int) -> list[Json]:
         names, key = set(each.trials), (each.passed, each.kind, each.side, each.signature)
         runs = [place for place in keys if keys[place] == key and trials[place].name in names]
         fields = asdict(each, filter=lambda field, _: field.name not in ("trials", "tasks", "signature"))
-        shown.append(fields | {"runs": runs, "tasks": len(each.tasks)})
+        cost = each.cost_usd if group_cost(each) else None
+        shown.append(fields | {"runs": runs, "tasks": len(each.tasks), "cost_usd": cost})
     return shown
