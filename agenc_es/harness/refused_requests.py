@@ -17,6 +17,7 @@ _TOOL_LIMIT = re.compile(
     r"|at most (\d{1,6}) (?:function|tools)",
     re.IGNORECASE,
 )
+_QUOTED = re.compile(r"""['"`]([^\s'"`\\]{1,100})\\?['"`]""")
 # Gemini puts every function in tools[0], so its own numbering comes first.
 _TOOL_INDEXES = (re.compile(r"function_?[dD]eclarations\[(\d{1,6})"), re.compile(r"\btools[.\[](\d{1,6})"))
 
@@ -45,7 +46,7 @@ def _for_tools(state: State, message: str) -> WarningIssued | None:
     if limit := _TOOL_LIMIT.search(message):
         refused = tools[int(limit[1] or limit[2]) :]
     elif _ABOUT_TOOLS.search(message):
-        refused = _named(tools, message) or tools
+        refused = _named(tools, message) or _quoted(tools, message) or tools
     else:
         return None
     if not (refused := tuple(tool for tool in refused if tool.name.startswith("mcp__"))):
@@ -67,3 +68,10 @@ def _named(tools: tuple[ToolSpec, ...], message: str) -> tuple[ToolSpec, ...]:
     words = set(re.findall(r"[\w-]+", message))
     by_position = tuple(tool for index, tool in enumerate(tools) if str(index) in indexes)
     return by_position or tuple(tool for tool in tools if tool.name in words)
+
+
+def _quoted(tools: tuple[ToolSpec, ...], message: str) -> tuple[ToolSpec, ...]:
+    """The tools whose schema has a word that the error quotes, and that agenc's own tools do not use."""
+    words = {json.dumps(word, ensure_ascii=False) for word in _QUOTED.findall(message)}
+    own = "".join(tool.schema for tool in tools if not tool.name.startswith("mcp__"))
+    return tuple(tool for tool in tools if any(word in tool.schema and word not in own for word in words))

@@ -238,3 +238,13 @@ def test_reasoning_goes_back_only_to_the_server_that_wrote_it(agenc, provider):
 
     assert b"ONE-THOUGHT" not in there.requests[-1].raw
     assert b"ONE-THOUGHT" in here.requests[-1].raw and b"TWO-THOUGHT" not in here.requests[-1].raw
+
+
+def test_an_error_that_names_no_tool_costs_only_those_whose_schema_has_what_it_quotes(agenc):
+    offer(agenc, query={"type": "object", "properties": {"filter[name]": {"type": "string"}}}, say=PLAIN)
+    refusal = Reply(fault=Fault("http", 400, message="Invalid schema: 'filter[name]' is not allowed in 'properties'."))
+
+    ran = agenc.run(lambda request: refusal if "mcp__s__query" in request.tools else DONE)
+
+    assert (ran.code, warnings(agenc)) == (0, [("tools_left_out", "mcp__s__query")])
+    assert ran.model.requests[-1].tools["mcp__s__say"] == PLAIN
