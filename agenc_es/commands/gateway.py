@@ -43,7 +43,8 @@ def gateway(host: str, port: int, log: str | None, **flags: Any) -> None:
     token = _given_token(keys) or secrets.token_hex(24)
     _require_mitmproxy()
     name, url = _upstream(flags["provider"], flags["base_url"], keys)
-    policy = Policy(base_url=url, key=keys.of(name), token=token, rules=rules, allow_private=flags["allow_private"])
+    headers, private = keys.headers_at(url), flags["allow_private"]
+    policy = Policy(base_url=url, key=keys.of(name), token=token, headers=headers, rules=rules, allow_private=private)
 
     from agenc_es.trials.gateway.server import GatewayServer
 

@@ -11,6 +11,7 @@ import stat
 import pytest
 
 from tests.rig.agenc import DONE, KEY, WIRES, sh, wait_until
+from tests.rig.files import write
 from tests.rig.gateway import AS_KEY, AS_PROXY, TOKEN, Gateway, Site
 from tests.rig.model import Fault, Reply
 
@@ -259,3 +260,15 @@ def test_the_log_names_the_trial_that_gave_the_token(gateway, site, secure_site)
             connection.getresponse().read()
 
     assert [call["trial"] for call in calls] == ["fix-git__a1", None, "[key withheld]", "trial"]
+
+
+def test_the_configs_headers_go_to_the_provider_alone(tmp_path, site):
+    table = f'[headers."{site.url}/v1"]\nX-Team = "platform"\nAuthorization = "Bearer ${{CORP_KEY}}"\n'
+    write(tmp_path / "gateway-home", {"config.toml": table})
+    with Gateway(tmp_path, "--base-url", f"{site.url}/v1", "--allow-private", CORP_KEY="made-up-corp") as gateway:
+        for route in (CHAT, "/provider/v1/messages"):
+            gateway.fetch("POST", route, AS_KEY | {"x-team": "other"}, b"{}")
+        gateway.fetch("POST", f"{site.url}/v1/chat/completions", AS_PROXY, b"{}")
+
+    sent = [[each.headers.get(name) for name in ("x-team", "authorization", "x-api-key")] for each in site.seen]
+    assert sent == [["platform", "Bearer made-up-corp", None]] * 2 + [[None] * 3]

@@ -25,6 +25,7 @@ class Policy:
     base_url: str
     key: str = field(repr=False)  # empty for a server that needs none
     token: str = field(repr=False)
+    headers: Mapping[str, str] = field(factory=dict, repr=False)  # the config's for `base_url`, by lower-case name
     rules: tuple[DenyPattern, ...] = ()
     allow_private: bool = False
 
@@ -108,7 +109,8 @@ def _model_call(policy: Policy, head: RequestHead) -> Refusal | ModelCall:
         url, key = policy.base_url + route, {"authorization": f"Bearer {policy.key}"}
     headers = {name: head.headers[name] for name in _MODEL_HEADERS if name in head.headers}
     headers["accept-encoding"] = "identity"  # so that the reply can be searched for the key as it passes
-    return ModelCall(url=url + mark + query, headers=headers | (key if policy.key else {}))
+    sends_key = policy.key and "authorization" not in policy.headers  # which takes the key's place
+    return ModelCall(url=url + mark + query, headers={**headers, **(key if sends_key else {}), **policy.headers})
 
 
 def _has_token_as_key(policy: Policy, head: RequestHead) -> bool:
