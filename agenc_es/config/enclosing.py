@@ -6,6 +6,7 @@ of the projects above a root stay in force. They only tighten, and so need no tr
 
 import os
 import tomllib
+from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import Path
 
@@ -17,19 +18,19 @@ from agenc_es.util.errors import BadInput
 _FILES = (".agenc/config.toml", ".agenc/config.local.toml")
 
 
-def folders_above(root: str) -> list[Path]:
+def folders_above(root: str, environment: Mapping[str, str] = os.environ) -> list[Path]:
     """Nearest first, up to the outermost project's root. A worktree in `.claude` has its own copy of the rules."""
     top = Path(root)
-    while outer := project_root(top.parent):
+    while outer := project_root(top.parent, environment):
         top = outer
     return list(takewhile(lambda folder: folder.is_relative_to(top) and folder.name != ".claude", Path(root).parents))
 
 
-def deny_rules(root: str) -> tuple[str, ...]:
+def deny_rules(root: str, environment: Mapping[str, str] = os.environ) -> tuple[str, ...]:
     """The deny rules in the `.agenc` files above `root`, with their paths written from `root`."""
     return tuple(
         from_below(rule, levels)
-        for levels, folder in enumerate(folders_above(root), 1)
+        for levels, folder in enumerate(folders_above(root, environment), 1)
         for name in _FILES
         if os.path.isfile(folder / name)
         for rule in _read(folder / name)
