@@ -14,6 +14,7 @@ from agenc_es.harness.session import Session
 from agenc_es.harness.session_setup import latest_session, open_session, session_named
 from agenc_es.projections.state import State
 from agenc_es.store.store import Store
+from agenc_es.system.sandbox import forwarding
 from agenc_es.util.errors import BadInput
 
 CONTINUE_PROMPT = "Go on with the task."
@@ -81,6 +82,7 @@ class HeadlessTurn(ABC):
 
     def open_session(self, store: Store, id: str | None) -> tuple[Session, Config]:
         session, config, notes = open_session(store, id, self.options, self._resources, self._warn_once, self.on_open)
+        self._resources.callback(forwarding.close_all, store.folder(session.id))
         for note in notes:
             self.note(note)
         return session, config

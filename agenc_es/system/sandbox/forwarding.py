@@ -14,11 +14,15 @@ _LISTENING = "0A"
 _forwards: dict[int, tuple[Path, socket.socket]] = {}  # by port: the session's folder, and the listener
 
 
-def open_port(folder: Path, port: int) -> None:
-    """`folder` is the session's. Its sandbox is looked up for each connection, so it need not exist yet."""
+def open_port(folder: Path, port: int, *, take_over: bool = True) -> None:
+    """`folder` is the session's. Its sandbox is looked up for each connection, so it need not exist yet.
+
+    With `take_over`, another session of this process gives the port up.
+    """
     if port in forwarded(folder):
         return
-    close_port(port)
+    if take_over:
+        close_port(port)
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -34,8 +38,13 @@ def close_port(port: int) -> None:
             listener.shutdown(socket.SHUT_RDWR)  # this wakes the thread that accepts
 
 
+def close_all(folder: Path) -> None:
+    for port in forwarded(folder):
+        close_port(port)
+
+
 def forwarded(folder: Path) -> list[int]:
-    return sorted(port for port, (owner, _) in _forwards.items() if owner == folder)
+    return sorted(port for port, (owner, _) in _forwards.copy().items() if owner == folder)
 
 
 def listening(folder: Path) -> list[int]:
