@@ -27,7 +27,7 @@ COMMANDS = {
     "rm": "Remove sessions from the store.",
     "show": "Show a run's timeline, or one request or response.",
     "stop": "Stop a service, or a session's services, with all descendants.",
-    "trust": "Let a project's own .agenc/config.toml and .mcp.json take effect.",
+    "trust": "Let a project's own .agenc/config.toml, .mcp.json and hooks take effect.",
     "verify": "Check the hashes of one run, or of the whole store.",
     "view": "Make one offline HTML page of a run or a job.",
     "why": "Say why a run failed, or what a job's failures have in common.",

@@ -8,8 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from agenc_es.config import disk
-from agenc_es.config.project import nearest_with
+from agenc_es.config import disk, enclosing
 from agenc_es.config.rules import CLAUDE_FILES, parse_rule
 from agenc_es.util.errors import BadInput
 from agenc_es.util.words import clip
@@ -22,19 +21,18 @@ _SKIP = "To run without its deny rules, give --ignore-project-config."
 
 def deny_rules(root: str, warn: Callable[[str], None], environment: Mapping[str, str] = os.environ) -> tuple[str, ...]:
     """Each rule is written `RULE in FILE`. One warning for each file names all that is not in force."""
-    rules, depth = (
-        list[str](),
-        len(Path(root).relative_to(nearest_with((".git",), Path(root), environment) or root).parts),
-    )
+    rules, depth = list[str](), len(enclosing.folders_above(root))
     for name in ("../" * up + file for up in range(depth, -1, -1) for file in CLAUDE_FILES):
         if not os.path.lexists(path := Path(os.path.normpath(Path(root, name)))):
             continue
         deny, unused = _read(path, warn)
+        if name in CLAUDE_FILES:  # the root's hooks are `claude_hooks`' to report
+            unused = [key for key in unused if key not in ("hooks", "disableAllHooks")]
         for given in deny:
             rules += (found := _translated(given.strip(), name))
             unused += [] if found else [f"the deny rule {clip(given, 200)}"]
         if unused:
-            warn(f"{path}: agenc takes only deny rules from this file. Not in force: {clip(', '.join(unused), 2000)}.")
+            warn(f"{path}: agenc does not use all of this file. Not in force: {clip(', '.join(unused), 2000)}.")
     return tuple(dict.fromkeys(rules))
 
 

@@ -1,6 +1,7 @@
 """Which projects' own config may be used. Trust is given to a config as it stands, and lapses if it changes.
 
 A project's `.mcp.json` is trusted separately from its `.agenc` files, so that a change to one leaves the other trusted.
+So are the hooks in its Claude Code settings. Trust in hooks covers the scripts that the model is kept from changing.
 """
 
 import hashlib
@@ -8,19 +9,22 @@ import json
 import os
 import shlex
 import time
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from attrs import frozen
 
-from agenc_es.config import disk
+from agenc_es.config import disk, hook_scripts, hooks
 from agenc_es.store.database import explained
 from agenc_es.store.log import format_time
 from agenc_es.util.errors import BadInput
 
 SERVER_FILE = ".mcp.json"
-_CONFIG, _SERVERS, _DECLINED = "configSha256", "mcpSha256", "declinedMcpSha256"
+_CONFIG, _SERVERS, HOOKS = "configSha256", "mcpSha256", "hooksSha256"
+_DECLINED = {_SERVERS: "declinedMcpSha256", HOOKS: "declinedHooksSha256"}
 
 
 @frozen
@@ -30,10 +34,11 @@ class ProjectConfig:
     root: str
     contents: Mapping[Path, str]
     key: str = _CONFIG  # of its digest, in the list of trusted projects
+    scripts: Mapping[str, str] = {}  # the digest of each that its hooks run, by its path from `root`
 
     @property
     def digest(self) -> str:
-        named = [[path.name, content] for path, content in self.contents.items()]
+        named = [[path.name, content] for path, content in self.contents.items()] + [*map(list, self.scripts.items())]
         return hashlib.sha256(json.dumps(named).encode()).hexdigest()
 
 
@@ -59,7 +64,21 @@ def _own_files(root: str, home: Path) -> list[Path]:
 
 
 def read(root: str, home: Path) -> ProjectConfig:
-    return ProjectConfig(root, {path: disk.read(path) for path in _own_files(root, home)})
+    contents, tables = {path: disk.read(path) for path in _own_files(root, home)}, []
+    for content in contents.values():
+        with suppress(ValueError, RecursionError):  # loading it reports these
+            tables.append(tomllib.loads(content).get("hooks") if "hooks" in content else None)
+    return ProjectConfig(root, contents, _CONFIG, script_digests(root, tables))
+
+
+def script_digests(root: str, hook_tables: Iterable[object]) -> dict[str, str]:
+    """Of the guarded scripts in the project. `hook_tables` has each file's `hooks`, as yet unchecked."""
+    found = {}
+    for path in hook_scripts.guarded((x for each in hook_tables for x in hooks.valid_in(each)), [root], "~"):
+        if Path(path).is_relative_to(root) and os.path.isfile(path):
+            with suppress(OSError), open(path, "rb") as file:
+                found[os.path.relpath(path, root)] = hashlib.file_digest(file, "sha256").hexdigest()
+    return found
 
 
 def read_servers(root: str) -> ProjectConfig:
@@ -71,9 +90,14 @@ def is_trusted(project: ProjectConfig, home: Path) -> bool:
     return project.digest in _digests(project.root, project.key, home)
 
 
-def is_decided(servers: ProjectConfig, home: Path) -> bool:
-    """Whether the user has trusted or declined this `.mcp.json` as it stands."""
-    return is_trusted(servers, home) or servers.digest in _digests(servers.root, _DECLINED, home)
+def has_lapsed(project: ProjectConfig, home: Path) -> bool:
+    """Whether the user trusted some other content, and so expects it to be in force."""
+    return bool({*_digests(project.root, project.key, home)} - {project.digest, ProjectConfig("", {}).digest})
+
+
+def is_decided(project: ProjectConfig, home: Path) -> bool:
+    """Whether the user has trusted or declined these servers or hooks as they stand."""
+    return is_trusted(project, home) or project.digest in _digests(project.root, _DECLINED[project.key], home)
 
 
 def read_trusted(root: str, home: Path) -> ProjectConfig:
@@ -85,15 +109,16 @@ def read_trusted(root: str, home: Path) -> ProjectConfig:
     if not project.contents:
         raise Untrusted(project, f"The config that you trusted in {Path(root, '.agenc')} is gone.")
     names = " and ".join(map(str, project.contents))
-    raise Untrusted(project, f"The config in {names} is not trusted{': it has changed' if digests else ''}.")
+    changed = f"it, or its hooks' {' or '.join(project.scripts)}," if project.scripts else "it"
+    raise Untrusted(project, f"The config in {names} is not trusted{f': {changed} has changed' if digests else ''}.")
 
 
 def grant(project: ProjectConfig, home: Path) -> None:
     _update(project.root, {"trustedAt": format_time(time.time()), project.key: project.digest}, home)
 
 
-def decline(servers: ProjectConfig, home: Path) -> None:
-    _update(servers.root, {_DECLINED: servers.digest}, home)
+def decline(project: ProjectConfig, home: Path) -> None:
+    _update(project.root, {_DECLINED[project.key]: project.digest}, home)
 
 
 def revoke(root: str, home: Path) -> None:

@@ -38,6 +38,8 @@ EVENT_TYPES: Mapping[str, type[Event]] = {
     "tool_finished": types.ToolFinished,
     "check_started": types.CheckStarted,
     "check_finished": types.CheckFinished,
+    "hook_started": types.HookStarted,
+    "hook_finished": types.HookFinished,
     "process_started": types.ProcessStarted,
     "process_ended": types.ProcessEnded,
     "workspace_captured": types.WorkspaceCaptured,

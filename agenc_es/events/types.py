@@ -10,6 +10,7 @@ from attrs import frozen
 
 from agenc_es.events.blob import Blob
 from agenc_es.events.facts import Exchange, FileEntry, Outcome, Output, ResolvedPath
+from agenc_es.events.hooks import Hook, HookEvent, HookRan, HookVerdict
 from agenc_es.events.host import ForkContents, GitHead, Host, Instructions, Workspace
 from agenc_es.events.parts import Content, Price, ReplyPart, Usage
 from agenc_es.events.settings import PermissionMode, Settings
@@ -45,6 +46,7 @@ EndReason = Literal[
     "context_overflow",
     "task_budget",
     "check_failed",
+    "hook_stopped",
     "deadline_reached",
     "interrupted",
     "crashed",
@@ -67,6 +69,8 @@ ReminderKind = Literal[
     "instructions",
     "steering",
     "images_removed",
+    "hook",
+    "stop_hook",
 ]
 
 
@@ -119,6 +123,7 @@ class TurnPrompt:
     sections: tuple[str, ...]
     system: Blob
     tools: Blob  # JSON: the name, description and schema of each
+    changed: bool = False  # the user's prompt, tools or skills are not those of the turn before
 
 
 @frozen(kw_only=True)
@@ -146,6 +151,8 @@ class TurnStarted:
     summary_instructions: str = ""  # what the user typed after /compact
     model: ModelFacts = ModelFacts()
     prompt: TurnPrompt | None = None
+    hooks: tuple[Hook, ...] = ()
+    source: Literal["", "startup", "resume"] = ""  # for SessionStart hooks, on the first turn since agenc started
 
 
 @frozen(kw_only=True)
@@ -320,6 +327,34 @@ class CheckFinished:
 
 
 @frozen(kw_only=True)
+class HookStarted:
+    """The hook at `index` among the turn's is about to run. No replay or resume runs it again."""
+
+    event: HookEvent
+    index: int = 0
+    command: str = ""
+    call_id: str = ""
+    typed: int = 0  # how many pieces of text typed during the turn it is given, if not the turn's own prompt
+
+
+@frozen(kw_only=True)
+class HookFinished:
+    """`text` is the reason for the verdict. There is no `outcome` if agenc was killed while the hook ran.
+
+    `warn` is an error that the protocol lets pass. `failed` is any other, and denies the call of a PreToolUse hook.
+    """
+
+    event: HookEvent
+    command: str
+    verdict: HookVerdict = "pass"
+    text: str = ""
+    context: str = ""  # for the model
+    message: str = ""  # for the user
+    arguments: str = ""  # the call's new arguments, if it changed them
+    outcome: HookRan | None = None
+
+
+@frozen(kw_only=True)
 class ProcessStarted:
     """A command, or a daemon that one left, is running. `process` is the number the model knows it by.
 
@@ -407,6 +442,7 @@ class WarningIssued:
         "tools_simplified",
         "tools_left_out",
         "effort_refused",
+        "stop_hook_limit",
     ]
     text: str
     tools: tuple[str, ...] = ()
@@ -536,6 +572,8 @@ Event = (
     | ToolFinished
     | CheckStarted
     | CheckFinished
+    | HookStarted
+    | HookFinished
     | CompactionPlanned
     | CompactionFinished
     | ReminderAdded

@@ -13,7 +13,7 @@ from agenc_es.events.types import (
     TurnEnded,
     WarningIssued,
 )
-from agenc_es.harness import limits
+from agenc_es.harness import hooks, limits
 from agenc_es.harness.intents import ending
 from agenc_es.projections.state import State
 from agenc_es.util.words import clip
@@ -26,13 +26,17 @@ _GATE_REASONS = {
 
 
 def conclude(state: State, answer: ModelResponded) -> Event | None:
-    """None if the turn was told to stop before the user's check could pass."""
+    """None if the turn was told to stop before its Stop hooks had answered, or the user's check could pass."""
     turn, text = state.turn, text_of(answer.parts)
     if answer.stop == "refusal":
         return ending("refused", f"The model or its content filter refused. {text}".strip() + "\nReword the task.")
     if answer.stop == "length":
         return ReminderAdded(kind="cut_off", text="Your reply was cut off by the output limit. Go on, more briefly.")
     if event := _gate(state) or _leftovers(state):
+        return event
+    if (hook := hooks.for_answer(state)) or hooks.reasons(state, "Stop", "interrupted"):
+        return None if turn.stop else hook
+    if event := _stop_hooks(state):
         return event
     if turn.settings.check and not turn.check_passed:
         return None if turn.stop else _user_check(state)
@@ -65,6 +69,14 @@ def _leftovers(state: State) -> WarningIssued | None:
         return None
     commands = "; ".join(each.command[:80] for each in running)
     return WarningIssued(kind="sessions_stopped", text=f"Stopping what still runs and was not detached: {commands}")
+
+
+def _stop_hooks(state: State) -> ReminderAdded | WarningIssued | None:
+    if "stop_hook_limit" in state.turn.notices or not (reasons := hooks.reasons(state, "Stop", "block")):
+        return None
+    return send_back(state, "stop_hook", f"A Stop hook does not accept that you are done:\n{reasons}") or WarningIssued(
+        kind="stop_hook_limit", text=f"A Stop hook still objects, but the model is not sent back again: {reasons}"
+    )
 
 
 def _user_check(state: State) -> CheckStarted | ReminderAdded | TurnEnded:

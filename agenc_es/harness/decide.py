@@ -4,6 +4,7 @@ from agenc_es.events.types import CheckFinished, CheckStarted, Event, ModelFaile
 from agenc_es.harness import (
     compaction,
     completion,
+    hooks,
     image_support,
     limits,
     prompts,
@@ -33,6 +34,8 @@ def decide(state: State) -> Intent | Event:
         return ModelFailed(kind="interrupted", message="agenc was stopped before the reply was recorded.")
     if turn.request:
         return AwaitReply()
+    if state.hooks and (step := hooks.under_way(state, state.hooks)):
+        return step
     if turn.batch:
         return _next_for_call(turn.batch, state)
     if isinstance(turn.check, CheckStarted):
@@ -41,8 +44,10 @@ def decide(state: State) -> Intent | Event:
         )
     if event := reminders.for_user(state) or limits.unenforceable(state):
         return event
+    if end := hooks.stopped(state):
+        return end
     if state.steering and not (turn.stop or turn.compaction or turn.failure):
-        return ReminderAdded(kind="steering", text="\n\n".join(state.steering))
+        return hooks.for_typed_text(state) or ReminderAdded(kind="steering", text="\n\n".join(state.steering))
     if turn.answer and (conclusion := completion.conclude(state, turn.answer)):
         return conclusion
 
@@ -65,6 +70,7 @@ def decide(state: State) -> Intent | Event:
     return (
         compaction.if_due(state)
         or reminders.for_model(state)
+        or hooks.reminder(state)
         or limits.reminder(state)
         or Request(prompts.conversation(state), "turn", turn.retry_at)
     )
@@ -82,6 +88,8 @@ def _next_for_call(batch: Batch, state: State) -> Intent | Event:
     if batch.permission is None or batch.permission.verdict == "ask":
         if turn.stop or limits.unenforceable(state):
             return results.tool_finished(state, "not_run", problems.NOT_RUN)
+        if state.hooks and (event := hooks.before_call(state, state.hooks)):
+            return event
         # If plan mode began within this turn, the sandbox is still writable, and would stop nothing.
         switched_to_plan = turn.settings.permission_mode == "plan" and not turn.began_in_plan
         if switched_to_plan and not batch.permission and not _only_reads(parsed.access):

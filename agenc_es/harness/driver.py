@@ -8,6 +8,7 @@ from agenc_es.events.facts import Exchange
 from agenc_es.events.types import Event, Input, ModelFailed, ModelResponded, Record, TurnEnded, TurnStarted
 from agenc_es.harness import (
     context_size,
+    hook_output,
     image_support,
     limits,
     output_limit,
@@ -19,7 +20,7 @@ from agenc_es.harness import (
     user_check,
 )
 from agenc_es.harness.decide import decide
-from agenc_es.harness.intents import AwaitApproval, AwaitReply, Idle, Judge, Request, RunCheck, RunTool
+from agenc_es.harness.intents import AwaitApproval, AwaitReply, Idle, Judge, Request, RunCheck, RunHook, RunTool
 from agenc_es.harness.world import Journal, World
 from agenc_es.projections.fold import fold
 from agenc_es.projections.state import State
@@ -83,6 +84,10 @@ class Driver:
                 self._journal.commit()
                 outcome = world.execute(state, job := user_check.job_for(state))
                 return outcome if isinstance(outcome, Input) else user_check.finished(state, job, outcome)
+            case RunHook():
+                self._journal.commit()
+                ran = world.run_hook(state)
+                return ran if isinstance(ran, Input) else hook_output.finished(state, ran)
             case TurnEnded():
                 self._journal.commit()
                 return world.finish_turn(state) or intent

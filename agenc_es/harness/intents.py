@@ -52,7 +52,12 @@ class RunCheck:
     """Run the user's check of the model's answer."""
 
 
-Intent = Idle | Request | AwaitReply | Judge | AwaitApproval | RunTool | RunCheck
+@frozen
+class RunHook:
+    """Run the hook that has just started."""
+
+
+Intent = Idle | Request | AwaitReply | Judge | AwaitApproval | RunTool | RunCheck | RunHook
 
 
 def ending(reason: EndReason, message: str) -> TurnEnded:

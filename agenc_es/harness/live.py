@@ -9,9 +9,11 @@ from typing import Any
 from attrs import evolve
 
 from agenc_es.events.facts import Exchange, Interrupted, Outcome, ResolvedPath
+from agenc_es.events.hooks import HookRan
 from agenc_es.events.parts import Price, Usage
 from agenc_es.events.types import Input, InstructionsFound, SignalReceived, TurnStarted, WorkspaceCaptured
 from agenc_es.harness.folder_instructions import FolderInstructions
+from agenc_es.harness.hook_runner import HookRunner
 from agenc_es.harness.mailbox import Mailbox
 from agenc_es.harness.workers import Workers
 from agenc_es.harness.world import World
@@ -43,6 +45,7 @@ class LiveWorld(World):
         workers: Workers,
         transport: Transport,
         tool_runner: ToolRunner,
+        hook_runner: HookRunner,
         capture: Capture | None,
         instructions: FolderInstructions,
         own_prices: Mapping[str, Price],
@@ -52,12 +55,14 @@ class LiveWorld(World):
         self._openings, self._turn, self._settings = deque(openings), turn, turn.settings
         self._mailbox, self._transport, self._tool_runner = mailbox, transport, tool_runner
         self._workers, self._own_prices, self._on_text = workers, own_prices, on_text
+        self._hook_runner = hook_runner
         self._open = False
         self._stop_at = stop_time(turn.settings.deadline)
         self._stopping: float | None = None  # since when
         self._call: PendingRequest | None = None
         self._asked_at = 0.0
         self._tool: Future[Outcome] | None = None
+        self._hook: Future[HookRan] | None = None
         self._capturing: Future[None] | None = None
         self._settling: Future[None] | None = None
         self._may_have_changed = True
@@ -143,6 +148,20 @@ class LiveWorld(World):
             return arrived
         self._tool = None
         return tool.result() if tool.done() else Interrupted(started=True)
+
+    def run_hook(self, state: State) -> HookRan | Input:
+        if self._hook is None:
+            if arrived := self.next_input() or self._await_capture():
+                return arrived
+            if self._stopping:
+                return HookRan(state="interrupted")
+            self._hook = self._workers.start(lambda: self._hook_runner.run(state))
+            self._may_have_changed = True
+        hook = self._hook
+        if arrived := self._wait(lambda: self._patience(hook.done())):
+            return arrived
+        self._hook = None
+        return hook.result() if hook.done() else HookRan(state="interrupted")
 
     def has_outcome(self) -> bool:
         return self._tool is not None and self._tool.done()

@@ -11,7 +11,7 @@ from attrs import evolve
 from agenc_es.config.rules import Rule, Subject, path_rule, rules_about
 from agenc_es.events.facts import ResolvedPath
 from agenc_es.events.types import Permission, PermissionDecided
-from agenc_es.harness import approvals, command_paths, command_rules, path_zones
+from agenc_es.harness import approvals, command_paths, command_rules, hooks, path_zones
 from agenc_es.harness.path_zones import Resolved
 from agenc_es.projections.state import State
 from agenc_es.system.access import Access, CallsServer, NoAccess, Reads, RunsCommand, TypesInput, Writes
@@ -39,9 +39,14 @@ def judge(state: State, access: Access, paths: tuple[ResolvedPath, ...]) -> Perm
             verdict, reason = "allow", access.reason
         case _:
             assert_never(access)
+    if (question := hooks.reasons(state, "PreToolUse", "ask")) and verdict != "deny":
+        verdict, reason = "ask", f"{reason if verdict == 'ask' else ''} A hook asks: {question}".strip()
+    elif verdict == "ask" and hooks.reasons(state, "PreToolUse", "allow") and _hook_may_allow(state, access):
+        verdict, reason = "allow", "A hook allows it."
     if verdict == "ask":
         verdict, reason = approvals.resolve_question(state, reason)
-    offer = approvals.offer(state, access, paths) if verdict == "ask" else ()
+    # No grant would keep a hook from asking again.
+    offer = approvals.offer(state, access, paths) if verdict == "ask" and not question else ()
     return PermissionDecided(
         call_id=state.turn.batch.current.id, verdict=verdict, reason=reason, offer=offer, paths=paths
     )
@@ -49,6 +54,14 @@ def judge(state: State, access: Access, paths: tuple[ResolvedPath, ...]) -> Perm
 
 def may_read(state: State, path: ResolvedPath) -> bool:
     return _read(state, path)[0] == "allow"
+
+
+def _hook_may_allow(state: State, access: Access) -> bool:
+    """A hook stands in for approval, but not where the question is all that upholds a deny rule or the sandbox."""
+    if not isinstance(access, RunsCommand | TypesInput):
+        return True
+    unconfined = state.turn.host.sandbox_problem or approvals.leaves_sandbox(state, access)
+    return not (unconfined or _unanalysable(state, access))
 
 
 def _command(state: State, access: RunsCommand, resolved: Resolved) -> Decision:
@@ -143,6 +156,8 @@ def _unanalysable(state: State, access: RunsCommand | TypesInput) -> Decision | 
         or (on_paths and (script.opaque or named.unsure))
     ):
         return "ask", "What it runs cannot be checked against the deny rules."
+    if edited and hooks.guard_typing(state):
+        return "ask", "It edits the line, so a hook cannot see what it runs."
     return None
 
 

@@ -52,7 +52,7 @@ def job_for(state: State, parsed: ParsedCall[Any]) -> AllowedCall[Any]:
 
 def render(job: AllowedCall[Any], outcome: Outcome) -> Rendered:
     if isinstance(outcome, Problem):
-        return Rendered(problems.describe(outcome, job.access), "error")
+        return Rendered(problems.describe(outcome, job.access, job.tool.absent), "error")
     if isinstance(outcome, Interrupted):
         return (
             Rendered(problems.unknown(Output(), 0), "unknown")

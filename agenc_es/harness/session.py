@@ -9,6 +9,8 @@ from typing import Self
 
 from attrs import evolve
 
+from agenc_es.config import hook_scripts
+from agenc_es.config.home import user_home
 from agenc_es.config.keys import Keys
 from agenc_es.config.load import Config
 from agenc_es.config.rules import path_rule
@@ -29,9 +31,10 @@ from agenc_es.events.types import (
     WorkspaceCaptured,
     WorkspaceMoved,
 )
-from agenc_es.harness import session_start
+from agenc_es.harness import session_start, skill_use
 from agenc_es.harness.driver import Driver
 from agenc_es.harness.folder_instructions import FolderInstructions
+from agenc_es.harness.hook_runner import HookRunner
 from agenc_es.harness.journal import Observer, StoreJournal
 from agenc_es.harness.live import LiveWorld, stop_time
 from agenc_es.harness.mailbox import Mailbox
@@ -73,7 +76,7 @@ class Session:
             raise
         self.workspace = workspace or self.state.workspace
         self._journal.snapshot = snapshots.latest(records)
-        self._resuming = bool(records)
+        self._resuming, self._has_had_turn = bool(records), False
         self._mailbox = Mailbox()
 
     def __enter__(self) -> Self:
@@ -161,6 +164,7 @@ class Session:
         summary_instructions: str = "",
     ) -> None:
         """`observer` is called on this thread, and `on_text`, with each piece of a reply as it streams, on another."""
+        text = skill_use.expanded(text, config.settings)
         until = stop_time(config.settings.deadline)
 
         def must_stop() -> bool:
@@ -171,8 +175,15 @@ class Session:
         settings, store, redactor = config.settings, self._store, self.redactor
         transport = Transport(settings, self.keys.of(settings.provider), redactor, self.keys.headers)
         environment = self._environment()
+        hooks = tuple(evolve(hook, command=redactor.clean_text(hook.command)) for hook in config.hooks)
+        roots = self.workspace.root, *settings.add_dirs
+        if settings.sandboxed:
+            hook_scripts.require_out_of_reach(hooks, roots, user_home(environment))
+        hook_files = hook_scripts.read_only_paths(hooks, roots, user_home(environment))
         with explained(store.path):
-            host, launcher = inspect_host(self.workspace, settings, store.home, store.folder(self.id), environment)
+            host, launcher = inspect_host(
+                self.workspace, settings, store.home, store.folder(self.id), environment, hook_files=hook_files
+            )
         host = evolve(host, server_tools=tools, server_problems=tuple(problems))
         outputs = store.folder(self.id) / "output"
         tool_runner = ToolRunner(launcher, outputs, settings, redactor, self._mailbox.post, self._servers.running)
@@ -191,17 +202,20 @@ class Session:
                     only_compact=only_compact,
                     summary_instructions=redactor.clean_text(summary_instructions),
                     model=model,
+                    hooks=hooks,
+                    source="" if self._has_had_turn or not hooks else "resume" if self.state.host else "startup",
                 ),
                 mailbox=self._mailbox,
                 workers=workers,
                 transport=transport,
                 tool_runner=tool_runner,
+                hook_runner=HookRunner(self.id, outputs, tool_runner),
                 capture=self._capture(host, settings.deny) if settings.capture else None,
                 instructions=FolderInstructions(config.instruction_bytes, redactor),
                 own_prices=config.prices,
                 on_text=on_text,
             )
-            self._journal.observer = observer
+            self._journal.observer, self._has_had_turn = observer, True
             self._driver.run(world)
             tool_runner.shell.tidy()
         finally:

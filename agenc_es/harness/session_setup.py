@@ -47,6 +47,8 @@ def open_session(
     previous = _last_settings(store, id, session.state)
     config = load(options, session.workspace.root, keys, warn, resumed_settings(previous))
     notes = _resume_notes(previous, config.settings, options.flags)
+    if lost := _lost_hooks(session.state, config):
+        notes.append(f"The last turn had hooks that no config file gives now, so they do not run: {lost}.")
     if session.state.last_turn and not _is_same_folder(options.cwd, session.workspace.cwd):
         notes.append(f"This session works in {session.workspace.cwd}, not in the current folder.")
     return session, config, notes
@@ -122,6 +124,13 @@ def _resume_notes(previous: Settings | None, settings: Settings, flags: Layer) -
     if previous and not previous.sandboxed and settings.sandboxed:
         notes.append("This run is sandboxed, though the last was not. A full bypass must be given again for each run.")
     return notes
+
+
+def _lost_hooks(state: State, config: Config) -> str:
+    """A hook is never taken from a log, so one that came from `--config` needs that flag again."""
+    kept = {(hook.event, hook.command) for hook in config.hooks}
+    recorded = state.hooks.configured if state.hooks else ()
+    return "; ".join(f"{x.event} `{x.command[:100]}`" for x in recorded if (x.event, x.command) not in kept)
 
 
 def _is_same_folder(one: str, other: str) -> bool:

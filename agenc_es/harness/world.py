@@ -3,6 +3,7 @@
 from typing import Any, Protocol
 
 from agenc_es.events.facts import Exchange, Outcome, ResolvedPath
+from agenc_es.events.hooks import HookRan
 from agenc_es.events.parts import Price, Usage
 from agenc_es.events.types import Event, Input, ModelResponded, Record
 from agenc_es.projections.state import State
@@ -35,6 +36,9 @@ class World(Protocol):
         """The user's answer to the pending approval, or any input that arrives before it."""
 
     def execute(self, state: State, job: AllowedCall[Any]) -> Outcome | Input: ...
+
+    def run_hook(self, state: State) -> HookRan | Input:
+        """Only a live world runs one. Every replay gives the recorded outcome."""
 
     def has_outcome(self) -> bool:
         """Whether the tool that was started has ended, so that `execute` would neither begin anything nor wait."""

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from agenc_es.events import types as e
 from agenc_es.events.codec import name_of
-from agenc_es.projections import fold_model, fold_tools, fold_turns
+from agenc_es.projections import fold_hooks, fold_model, fold_tools, fold_turns
 from agenc_es.projections.fold_changes import Changes, turn_with, waiting_batch
 from agenc_es.projections.state import Compaction, IllegalEvent, State, TokenCount
 from agenc_es.util.errors import BadInput
@@ -20,7 +20,9 @@ def fold_all(records: Iterable[e.Record]) -> State:
 
 def fold(state: State, record: e.Record) -> State:
     try:
-        changes = _changes(state, record.event, record.time)
+        changes = _changes(state, event := record.event, record.time)
+        if state.hooks or isinstance(event, e.TurnStarted):
+            changes["hooks"] = fold_hooks.after(state, event, changes.get("hooks", state.hooks))
     except IllegalEvent as error:
         raise BadInput(
             f"Event {record.seq} ({name_of(record.event)}) is out of place: {error}. Use another copy of the run."
@@ -53,6 +55,10 @@ def _changes(state: State, event: e.Event, now: float) -> Changes:
             return fold_tools.tool_finished(state, event)
         case e.CheckStarted() | e.CheckFinished():
             return turn_with(state, check=event)
+        case e.HookStarted():
+            return fold_hooks.hook_started(state, event)
+        case e.HookFinished():
+            return fold_hooks.hook_finished(state, event)
         case e.InstructionsFound():
             return {"new_instructions": (*state.new_instructions, event.instructions)}
         case e.WorkspaceMoved():

@@ -8,8 +8,8 @@ from attrs import evolve
 
 from agenc_es.events import types as e
 from agenc_es.events.facts import CommandRan, FileEntry
-from agenc_es.events.parts import Reasoning, ToolCall, parse_arguments, text_of
-from agenc_es.projections import turn_prompt
+from agenc_es.events.parts import Reasoning, ToolCall, ToolSpec, parse_arguments, text_of
+from agenc_es.projections import hook_text, turn_prompt
 from agenc_es.projections.fold import fold_all
 from agenc_es.projections.migration import migrated
 from agenc_es.projections.run import Attempt, Call, FileChange, Process, Run, Step
@@ -32,7 +32,7 @@ def run_of(session: str, records: Sequence[e.Record]) -> Run:
         model=turn.settings.model if turn else "",
         steps=tuple(builder.steps),
         processes=tuple(builder.processes),
-        tools=json.dumps(tools),
+        tools=json.dumps(tools if builder.tools is None else builder.tools),
         usage=state.totals.usage,
         cost=state.totals.cost,
         cost_estimated=state.totals.is_estimate,
@@ -51,8 +51,12 @@ def first_prompt(records: Sequence[e.Record]) -> tuple[str, list[object]]:
     if not (prompt := next(filter(None, prompts), None)):
         return "", []
     system, tools = turn_prompt.unpack(prompt)
+    return system, _functions(tools)
+
+
+def _functions(tools: Sequence[ToolSpec]) -> list[object]:
     functions = ({"name": x.name, "description": x.description, "parameters": json.loads(x.schema)} for x in tools)
-    return system, [{"type": "function", "function": function} for function in functions]
+    return [{"type": "function", "function": function} for function in functions]
 
 
 def _command(call: ToolCall) -> str:
@@ -65,6 +69,7 @@ class StepBuilder:
 
     def __init__(self) -> None:
         self.steps, self.processes, self.requests = list[Step](), list[Process](), 0
+        self.tools: list[object] | None = None  # since the user last changed the prompt
         self._model = self._check = ""  # the turn's settings
         self._attempts: list[Attempt] = []
         self._files: dict[str, FileEntry] | None = None
@@ -85,6 +90,10 @@ class StepBuilder:
         match event := record.event:
             case e.TurnStarted():
                 self._model, self._check = event.settings.model, event.settings.check
+                if event.prompt and event.prompt.changed:
+                    system, tools = turn_prompt.unpack(event.prompt)
+                    self.tools = _functions(tools)
+                    self.add_step(record, source="system", kind="prompt", text=system)
                 if event.content:
                     self.add_step(record, source="user", text=text_of(event.content))
             case e.UserCommandFinished() | e.FilesRewound():
@@ -121,6 +130,8 @@ class StepBuilder:
                 self.add_step(record, source="system", kind="reminder", text=event.text)
             case e.CheckFinished(passed=True):  # a failure is in the reminder or the ending that follows it
                 text = f"The user's check passed: {self._check}\n{event.text}"
+                self.add_step(record, source="system", kind="notice", text=text)
+            case e.HookFinished() if text := hook_text.describe(event):
                 self.add_step(record, source="system", kind="notice", text=text)
             case e.WarningIssued():
                 self.add_step(record, source="system", kind="notice", text=f"Warning to the user: {event.text}")

@@ -6,6 +6,7 @@ from typing import Literal
 from attrs import frozen
 
 from agenc_es.events.facts import Output
+from agenc_es.events.hooks import Hook
 from agenc_es.events.host import ForkContents, Host, Instructions, Workspace
 from agenc_es.events.parts import ToolCall
 from agenc_es.events.settings import Settings
@@ -15,6 +16,8 @@ from agenc_es.events.types import (
     CheckStarted,
     CompactionPlanned,
     ErrorKind,
+    HookFinished,
+    HookStarted,
     Imported,
     ModelFacts,
     ModelFailed,
@@ -23,6 +26,7 @@ from agenc_es.events.types import (
     PermissionDecided,
     ProcessStarted,
     Record,
+    ToolFinished,
     TurnEnded,
     TurnPrompt,
 )
@@ -97,6 +101,45 @@ class Typed:
 
     folder: str
     text: str = ""
+
+
+@frozen
+class HookResult:
+    started: HookStarted
+    finished: HookFinished
+
+
+@frozen
+class FinishedCall:
+    """A call that succeeded, for its PostToolUse hooks. `typed` is as it was before the call."""
+
+    call: ToolCall
+    result: ToolFinished
+    typed: Mapping[int, Typed]
+
+
+@frozen
+class UncheckedPrompt:
+    """A prompt that no request has held yet, and what the state goes back to if a hook blocks it."""
+
+    text: str
+    context: Context
+    prompts: tuple[str, ...]
+    user_actions: tuple[str, ...]
+
+
+@frozen(kw_only=True)
+class Hooks:
+    """The last turn's hooks, and how far they have got."""
+
+    configured: tuple[Hook, ...]
+    running: HookStarted | None = None
+    results: tuple[HookResult, ...] = ()  # since the last request or the start of the last call
+    source: str = ""  # why SessionStart hooks are due, if they are
+    prompt: UncheckedPrompt | None = None
+    finished: FinishedCall | None = None
+    unsaid: tuple[HookResult, ...] = ()  # those with something that the model has yet to be told
+    stopped_by: HookFinished | None = None
 
 
 @frozen(kw_only=True)
@@ -189,6 +232,7 @@ class State:
     resume_settings: Settings | None = None
     host: Host | None = None  # as the last turn found it
     last_turn: Turn | None = None
+    hooks: Hooks | None = None  # None if that turn has none
     imported: tuple[Imported, ...] = ()  # the events of an imported run, which has no others
     recorded: tuple[Record, ...] = ()  # likewise of a recording of another agent, without its captured files
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from agenc_es.events import types as e
-from agenc_es.events.parts import Text, text_of
+from agenc_es.events.parts import Text, parse_arguments, text_of
 from agenc_es.projections.state import State
 from agenc_es.util import json_depth
 
@@ -78,6 +78,13 @@ def _describe(event: e.Event, state: State) -> Iterator[tuple[str, Json]]:
             yield _session_event("tool_call_completed", callId=event.call_id, result=shown, isError=failed)
         case e.CheckFinished():
             yield _session_event("check_completed", passed=event.passed, result=event.text)
+        case e.HookFinished():
+            exit_code = event.outcome and event.outcome.exit_code
+            said = {"reason": event.text, "context": event.context, "systemMessage": event.message}
+            hook = {"hookEvent": event.event, "command": event.command, "exitCode": exit_code, "verdict": event.verdict}
+            call_id = state.hooks.results[-1].started.call_id if state.hooks and state.hooks.results else ""
+            updated = parse_arguments(event.arguments) if event.arguments else None
+            yield _session_event("hook_completed", **hook, **said, callId=call_id or None, updatedInput=updated)
         case e.RetryScheduled():
             yield _session_event("warning", cause=event.cause, message=f"Retry {event.attempt} in {event.delay:g} s.")
         case e.WarningIssued():
@@ -87,6 +94,7 @@ def _describe(event: e.Event, state: State) -> Iterator[tuple[str, Json]]:
         case e.TurnEnded():
             status, run_status = {
                 "completed": ("idle", "completed"),
+                "hook_stopped": ("stopped", "stopped"),
                 "interrupted": ("stopped", "stopped"),
                 "deadline_reached": ("stopped", "stopped"),
             }.get(event.reason, ("error", "errored"))

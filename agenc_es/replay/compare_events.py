@@ -23,6 +23,7 @@ _GIVEN: dict[type, set[str]] = {
     e.PermissionDecided: {"paths"},
     e.ToolFinished: {"outcome"},
     e.CheckFinished: {"outcome"},
+    e.HookFinished: {"outcome"},
 }
 # Each event's text, and the numbers that depend on the length of texts.
 WORDS: dict[type, str] = {
@@ -31,6 +32,7 @@ WORDS: dict[type, str] = {
     e.PermissionDecided: "reason",
     e.ToolFinished: "content",
     e.CheckFinished: "text",
+    e.HookFinished: "text",
     e.CompactionFinished: "text",
     e.ReminderAdded: "text",
     e.WarningIssued: "text",
@@ -105,6 +107,10 @@ def headline(event: e.Event) -> str:
             detail = f"{event.verdict}: {event.reason}"
         case e.ToolFinished():
             detail = event.status
+        case e.HookStarted():
+            detail = f"{event.event}: {event.command}"
+        case e.HookFinished():
+            detail = f"{event.event}: {event.verdict}"
         case e.CompactionPlanned():
             detail = f"{event.cause}, about {event.estimate} of {event.window} tokens"
         case e.ReminderAdded() | e.WarningIssued():

@@ -10,7 +10,9 @@ from attrs import evolve
 
 from agenc_es.events import types as e
 from agenc_es.events.facts import CommandRan, FileChanged, FileViewed, ImageViewed, Interrupted, Outcome, Problem
+from agenc_es.events.hooks import HookRan
 from agenc_es.events.settings import Ablation
+from agenc_es.harness import skill_use
 from agenc_es.projections import snapshots
 from agenc_es.projections.state import State
 from agenc_es.replay import compare_files, missing_paths, restore, verdicts, with_paths
@@ -21,6 +23,7 @@ from agenc_es.replay.strict import StrictWorld
 from agenc_es.replay.verdicts import Replayed
 from agenc_es.replay.volatile_values import Volatile
 from agenc_es.store.log import Log
+from agenc_es.system import files
 from agenc_es.system.access import CallsServer, RunsCommand, TypesInput
 from agenc_es.system.terminal_text import excerpt
 from agenc_es.system.workspace_capture import TooLarge
@@ -31,6 +34,10 @@ from agenc_es.util.errors import BadInput
 SLOWER_BY = 10  # how many times longer than in the recording a command may take, with a minute at least
 _SHOWN_BYTES = 1_500
 _USER_COMMANDS = "The user's own commands were not run: the captured files that they changed were copied in."
+_SKILL_CALLS = (
+    "Calls that used a skill from outside the workspace were not run ({}): the files that they changed were copied in."
+)
+_HOOKS = "No hook was run: the files captured after each one were copied in."
 
 
 def execute(log: Log, *, ablate: tuple[Ablation, ...], check: str | None, paths: Iterable[str] = ()) -> Replayed:
@@ -58,6 +65,10 @@ def execute(log: Log, *, ablate: tuple[Ablation, ...], check: str | None, paths:
     found = [*world.differences, *filter(None, [result.difference if result.verdict == "diverged" else None])]
     if any(isinstance(event, e.UserCommandStarted) for event in events):
         result = evolve(result, note=f"{result.note} {_USER_COMMANDS}".lstrip())
+    if any(isinstance(event, e.HookStarted) for event in events):
+        result = evolve(result, note=f"{result.note} {_HOOKS}".lstrip())
+    if world.skill_calls:
+        result = evolve(result, note=f"{result.note} {_SKILL_CALLS.format(world.skill_calls)}".lstrip())
     if not found and not failed_check:
         return evolve(result, note=" ".join(filter(None, [result.note, world.note, check and "The check passed."])))
     first = found[0] if found else failed_check
@@ -83,24 +94,28 @@ class _ExecutingWorld(StrictWorld):
         self._written: set[str] = set()  # by Edit or Write, with no command since
         self._early: dict[int, Outcome] = {}  # of commands that ended sooner than in the recording
         self._unseen_work = False  # a tool has run since the last capture could have
-        self._called_mcp = False  # an MCP call came since the last capture
+        self._skipped_work = False  # an MCP call or a hook came since the last capture
+        self._rewritten: set[str] = set()  # by a hook, since then
         # For a recording that lacks its final files: the last reply by which they had been captured.
         captured = takewhile(lambda x: not (isinstance(x.event, e.WorkspaceCaptured) and x.event.off), log.records)
         self._last_capture = max((x.seq for x in captured if isinstance(x.event, e.ModelResponded)), default=0)
         self._at_last_capture: list[Difference] = []
-        self.note = ""
+        self.note, self.skill_calls = "", 0
         self.first_call = ""  # the command or path of the first call whose outcome differed
 
     def check(self, record: e.Record, state: State) -> None:
         super().check(record, state)
         self._state, previous = state, self._state.last_turn
         match event := record.event:
-            case e.WorkspaceCaptured() if self._called_mcp or not (state.in_turn and state.turn.totals.calls):
-                # The starting files, or what an MCP server may have written, or someone else between turns.
+            case e.WorkspaceCaptured() if self._skipped_work or not (state.in_turn and state.turn.totals.calls):
+                # The starting files, or what an MCP server or a hook may have written, or someone else between turns.
                 restore.check(event.files, self._log)
                 self._scratch.restore(event.files)
+                view = self._scratch.tool_runner.view
+                self._stamps |= {path: files.stamp_of(view.on_host(path)) for path in self._rewritten}
+                self._rewritten.clear()
             case e.ModelResponded():
-                self._unseen_work = self._called_mcp = False
+                self._unseen_work = self._skipped_work = False
                 if record.seq == self._last_capture:
                     self._at_last_capture = self._compare_files()
             case e.TurnEnded():
@@ -119,7 +134,11 @@ class _ExecutingWorld(StrictWorld):
         if isinstance(recorded, e.Input | Interrupted):
             return recorded
         if isinstance(job.access, CallsServer):  # no server is started: a recording may not act outside its copy
-            self._called_mcp = True
+            self._skipped_work = True
+            return recorded
+        if skill_use.uses_outside_skill(state, job):
+            self._skipped_work |= isinstance(job.access, RunsCommand | TypesInput)
+            self.skill_calls += 1
             return recorded
         self._unseen_work, cut_off = True, isinstance(recorded, CommandRan) and recorded.state == "interrupted"
         real = self._perform(self._translated(job, recorded), recorded)
@@ -127,6 +146,12 @@ class _ExecutingWorld(StrictWorld):
         if not cut_off and (was := _summary(job.tool.summary, recorded)) != (now := _summary(job.tool.summary, real)):
             self.first_call = self.first_call or (job.access.cmd if isinstance(job.access, RunsCommand) else job.path)
             self.differences.append(Difference(self.cursor + 1, was, now, _output(real)))
+        return recorded
+
+    def run_hook(self, state: State) -> HookRan | e.Input:
+        if isinstance(recorded := super().run_hook(state), HookRan):
+            self._skipped_work = True
+            self._rewritten.update(path for path, _ in recorded.new_stamps)
         return recorded
 
     def compare_final_state(self) -> None:

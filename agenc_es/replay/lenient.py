@@ -5,6 +5,7 @@ from typing import Any
 
 from agenc_es.events import types as e
 from agenc_es.events.facts import Exchange, Outcome
+from agenc_es.events.hooks import HookRan
 from agenc_es.events.settings import Ablation
 from agenc_es.projections.state import State
 from agenc_es.providers.encoder import Encoder
@@ -13,7 +14,16 @@ from agenc_es.replay.compare_events import differing_fields, headline, instead_o
 from agenc_es.replay.strict import Diverged, StrictWorld
 from agenc_es.tools.tool import AllowedCall
 
-_MUST_RECUR = e.Input | e.ModelResponded | e.ModelFailed | e.ToolCalled | e.ToolFinished | e.CheckFinished | e.TurnEnded
+_MUST_RECUR = (
+    e.Input
+    | e.ModelResponded
+    | e.ModelFailed
+    | e.ToolCalled
+    | e.ToolFinished
+    | e.CheckFinished
+    | e.HookFinished
+    | e.TurnEnded
+)
 
 
 def rerecorded(records: Sequence[e.Record], ablate: tuple[Ablation, ...] | None) -> Sequence[e.Record] | None:
@@ -51,6 +61,9 @@ class _LenientWorld(StrictWorld):
     def execute(self, state: State, job: AllowedCall[Any]) -> Outcome | e.Input:
         return self._next_fact() or super().execute(state, job)
 
+    def run_hook(self, state: State) -> HookRan | e.Input:
+        return self._next_fact() or super().run_hook(state)
+
     def next_turn(self) -> e.Input | None:
         return self._next_fact() or super().next_turn()
 
@@ -82,4 +95,6 @@ def _stands_for(today: e.Event, recorded: e.Event) -> bool:
             return not set(differing_fields(recorded, today, wording=False)) - {"call_id"}
         case e.ToolFinished(), e.ToolFinished():
             return today.outcome == recorded.outcome
+        case e.HookFinished(), e.HookFinished():
+            return (today.event, today.command) == (recorded.event, recorded.command)
     return type(today) is type(recorded)

@@ -102,9 +102,14 @@ def _text(event: e.Event) -> str:
 def _facts(state: State, event: e.Event) -> Iterator[str | int]:
     """All that the event's text could have shown."""
     processes = [text for x in (*state.processes.values(), *state.lost_processes) for text in (x.command, x.log)]
+    for each in (*state.hooks.unsaid, *state.hooks.results) if state.hooks else ():
+        yield from (each.finished.text, each.finished.context)
     match event:
         case e.TurnStarted():
             yield from _strings((state.workspace, state.instructions, event.settings.add_dirs))
+            yield from _strings(
+                (event.settings.system_prompt, event.settings.append_system_prompt, event.settings.skills)
+            )
         case e.ToolFinished() if batch := state.turn.batch:
             yield from _strings((event.outcome, state.turn.unfinished_output))
             given = parse_arguments(batch.current.arguments)
@@ -115,7 +120,7 @@ def _facts(state: State, event: e.Event) -> Iterator[str | int]:
             elif isinstance(viewed := event.outcome, FileViewed):
                 after_last = viewed.first_line + len(viewed.content.read().splitlines())
                 yield from (after_last - 1, *[after_last] * viewed.more)
-        case e.CheckFinished():
+        case e.CheckFinished() | e.HookFinished():
             yield from _strings(event.outcome)
         case e.ModelFailed(exchange=Exchange(body=Blob() as body)):
             words = re.sub(r"^HTTP \d+: ", "", event.message)

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from agenc_es.events import types as e
 from agenc_es.events.facts import Exchange, Outcome, ResolvedPath
+from agenc_es.events.hooks import HookRan
 from agenc_es.events.parts import Price, Text, Usage
 from agenc_es.harness.world import World
 from agenc_es.projections.state import State
@@ -42,6 +43,7 @@ class RecoveryWorld(World):
         self.refusal, self.asked_again = self._permanent_refusal(records[:cursor], today), 0
         self.facts = deque(each for each in rest if _is_fact(each.event) and each.seq not in skipped)
         self._decisions = deque(each for each in rest if isinstance(each.event, e.ToolCalled | e.PermissionDecided))
+        self._hooks = [(each, each.event) for each in rest if isinstance(each.event, e.HookFinished)]
         self._provider, self._ablate = recorded_provider.RecordedProvider(seen), strict.ablate
         self._faults = [fault] * fault.times if fault else []
         self._resized = any(each.seq in skipped for each in rest)
@@ -144,6 +146,29 @@ class RecoveryWorld(World):
         finished = self._take("runs the tool", e.ToolFinished if state.turn.batch else e.CheckFinished)
         assert isinstance(finished, e.ToolFinished | e.CheckFinished) and finished.outcome
         return finished.outcome
+
+    def run_hook(self, state: State) -> HookRan | e.Input:
+        """A hook's answer counts if it was recorded before the next reply or result. Inputs before it come first."""
+        assert state.hooks and state.hooks.running
+        started = state.hooks.running
+        until = next((x.seq for x in self.facts if not isinstance(x.event, e.Input)), self._last.seq + 1)
+        for record, recorded in self._hooks:
+            is_this = (recorded.event, recorded.command) == (started.event, started.command)
+            if is_this and record.seq < until and recorded.outcome:
+                if self.facts and self.facts[0].seq < record.seq and (arrived := self._input()):
+                    return arrived
+                self._hooks.remove((record, recorded))
+                self._now = max(self._now, record.time)
+                return recorded.outcome
+        if started.event == "SessionStart":  # after a compaction that the recording did not have
+            return HookRan(state="exited", exit_code=0)
+        if state.turn.stop:
+            return HookRan(state="interrupted")
+        if arrived := self._input():
+            return arrived
+        if not self.facts and not isinstance(self._last.event, e.TurnEnded):
+            raise EndOfRecording
+        raise Diverged(instead_of(self.facts[0] if self.facts else self._last, "runs a hook"))
 
     def finish_turn(self, state: State) -> e.Input | None:
         return None if self.facts and isinstance(self.facts[0].event, _OPENINGS) else self._input()

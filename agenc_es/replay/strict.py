@@ -10,6 +10,7 @@ from attrs import evolve, fields_dict
 from agenc_es import __version__
 from agenc_es.events import types as e
 from agenc_es.events.facts import Exchange, Outcome, ResolvedPath
+from agenc_es.events.hooks import HookRan
 from agenc_es.events.parts import Price, Usage
 from agenc_es.events.settings import Ablation, Settings
 from agenc_es.harness.world import World
@@ -120,6 +121,11 @@ class StrictWorld(World):
         if isinstance(event := self.upcoming, e.ToolFinished | e.CheckFinished) and event.outcome:
             return event.outcome
         raise self._not_recorded("runs the tool")
+
+    def run_hook(self, state: State) -> HookRan | e.Input:
+        if isinstance(event := self.upcoming, e.HookFinished) and event.outcome:
+            return event.outcome
+        raise self._not_recorded("runs the hook")
 
     def finish_turn(self, state: State) -> e.Input | None:
         return None

@@ -12,7 +12,7 @@ from itertools import chain
 from agenc_es.events import types as e
 from agenc_es.events.parts import text_of
 from agenc_es.events.settings import OutputFormat
-from agenc_es.projections import stream_json
+from agenc_es.projections import hook_text, stream_json
 from agenc_es.projections.state import State
 from agenc_es.ui import plain, timeline
 from agenc_es.util.words import count
@@ -143,6 +143,8 @@ class Printer:
                 self.note(plain.one_line(f"check: {event.command}", 120))
             case e.CheckFinished():
                 self.note("the check passed" if event.passed else "the check did not pass")
+            case e.HookFinished() if hook_text.needs_attention(event):
+                self.note(plain.one_line(hook_text.describe(event), 500))
             case e.ModelFailed():
                 self._failure = plain.one_line(event.message, 300)
             case e.RetryScheduled():

@@ -9,10 +9,12 @@ from agenc_es.events.facts import FileChanged, Outcome
 from agenc_es.events.parts import parse_arguments, text_of
 from agenc_es.importers.atif import imported_run, summarise_any
 from agenc_es.importers.recordings import steps_by_event
+from agenc_es.projections import hook_text
 from agenc_es.projections.fold import fold
 from agenc_es.projections.run import Run, Step
 from agenc_es.projections.state import State
 from agenc_es.providers.cut_reply import streamed_text
+from agenc_es.system.terminal_text import excerpt
 from agenc_es.ui import plain
 from agenc_es.util.words import clip, count, shorten
 
@@ -34,6 +36,9 @@ class Timeline:
             label, text, routine = _describe(record.event, self.state)
             if self._full and (cut := _cut_reply(record.event)):
                 text += f"\n[the reply, as far as it came]\n{cut}"
+            if self._full and isinstance(record.event, e.HookFinished) and (ran := record.event.outcome):
+                printed = {"stdout": ran.stdout, "stderr": ran.stderr}
+                text += "".join(f"\n[{name}]\n{excerpt(x, 20_000).rstrip()}" for name, x in printed.items() if x.size)
             if label and (self._full or not routine):
                 whole = isinstance(record.event, e.TurnEnded)
                 yield from self._entry(record.seq, record.time - self._began, label, text, whole=whole)
@@ -176,6 +181,11 @@ def _describe(event: e.Event, state: State) -> tuple[str, str, bool]:
             return "check", event.command, False
         case e.CheckFinished():
             return "passed" if event.passed else "failed", event.text, False
+        case e.HookStarted():
+            return "hook", f"{event.event}: {event.command}", True
+        case e.HookFinished():
+            text = hook_text.describe(event)
+            return "hook", text or f"The {event.event} hook passed.", not text
         case e.WorkspaceMoved():
             return "moved", f"to {event.workspace.root}", False
         case e.InstructionsFound():

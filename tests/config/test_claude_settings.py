@@ -100,7 +100,7 @@ def test_a_broken_file_with_no_deny_rule_is_a_warning(tmp_path):
 @pytest.mark.sandbox
 def test_the_rules_bind_with_no_trust_and_the_rest_is_named_once(agenc):
     deny = ["Read(.env)", "Read(/*.key)", "WebFetch", "Bash(curl * | sh)", "Read(!.env.example)"]
-    save(agenc.work, {"$schema": "x", "permissions": {"deny": deny, "allow": ["Bash"], "ask": []}, "hooks": {"a": 1}})
+    save(agenc.work, {"$schema": "x", "permissions": {"deny": deny, "allow": ["Bash"], "ask": []}, "env": {"a": 1}})
     save(agenc.work, {"permissions": {"deny": ["Bash(touch:*)"]}}, "settings.local.json")
     (agenc.work / "a").mkdir()
     for name, content in {".env": "private", "b.key": "private", "a/b.key": "public"}.items():
@@ -112,7 +112,7 @@ def test_the_rules_bind_with_no_trust_and_the_rest_is_named_once(agenc):
 
     assert "Read(.env) in .claude/settings.json forbids" in ran.shown[0] and "settings.local.json" in ran.shown[1]
     assert "public" in ran.shown[2] and "private" not in ran.shown[2]
-    unused = "permissions.allow, hooks, the deny rule WebFetch, the deny rule Bash(curl * | sh), the deny rule Read(!"
+    unused = "permissions.allow, env, the deny rule WebFetch, the deny rule Bash(curl * | sh), the deny rule Read(!"
     assert ran.err.count("Not in force") == 1 and f"Not in force: {unused}" in ran.err
     assert ignored.code == 0 and ".claude" not in ignored.err and (agenc.work / "made").exists()
 

@@ -11,6 +11,7 @@ from attrs import evolve
 from agenc_es.diagnosis import queries
 from agenc_es.diagnosis.detectors import (
     damaged_calls,
+    hooks,
     last_reply,
     leaked_answers,
     limits,
@@ -43,6 +44,7 @@ DETECTORS: tuple[Detector, ...] = (
     limits.timeout,
     limits.budget,
     shell.service_stopped,
+    hooks.hook_blocked,
     shell.command_refused,
     model_behaviour.unchecked_finish,
     verifier.tests_failed,

@@ -3,6 +3,7 @@
 import re
 
 from agenc_es.diagnosis import queries
+from agenc_es.diagnosis.detectors.hooks import stopped_by_hook
 from agenc_es.diagnosis.finding import Finding
 from agenc_es.projections.run import Call, Run, Step
 from agenc_es.util.words import count, quote
@@ -61,7 +62,7 @@ def _starts_in_background(call: Call, result: str) -> bool:
 def command_refused(run: Run) -> Finding | None:
     """A refusal is the primary cause only if the model did not get past it."""
     made = list(queries.calls(queries.replies(run)))
-    refused = [(step, call) for step, call in made if was_refused(call)]
+    refused = [(step, call) for step, call in made if was_refused(call) and not stopped_by_hook(call)]
     if not refused:
         return None
     stuck = was_refused(made[-1][1]) or (run.ending is not None and run.ending.exit_code == 2)

@@ -5,6 +5,7 @@ filtering and bounding its log, and stops any other command when agenc goes away
 
     to the keeper                                   from the keeper
     run {argv, cwd, env, tty, timeout, ...} + log   starting, then started {pid, keeper} or failed {error}
+        + stdin and stderr, if the command has its own
     write {text}
     read                                            report {output}
     stop {why}                                      report {output, ended, exit_code, stopped, kept}, also sent on exit

@@ -22,9 +22,12 @@ _DEFAULT_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUI
 
 
 class Child:
-    """A command's process. It starts in its own session, with no input unless it has a terminal."""
+    """A command's process. It starts in its own session, with no input unless it has a terminal.
 
-    def __init__(self, request: dict[str, Any], log: OutputLog) -> None:
+    `streams` is empty, or has the descriptors of its own standard input and standard error.
+    """
+
+    def __init__(self, request: dict[str, Any], log: OutputLog, streams: list[int]) -> None:
         self.log = log
         self.exit_code: int | None = None
         self.last_exit_code: int | None = None  # of whichever process ended last
@@ -42,6 +45,7 @@ class Child:
             self.output, theirs = os.pipe()
             actions = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
         actions += [(os.POSIX_SPAWN_DUP2, theirs, 1), (os.POSIX_SPAWN_DUP2, theirs, 2)]
+        actions += [(os.POSIX_SPAWN_DUP2, given, number) for given, number in zip(streams, (0, 2), strict=False)]
         # Our own copy of their end stays open, so the output never reads as ended while a process could reopen it.
         self._theirs = theirs
         try:

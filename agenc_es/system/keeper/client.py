@@ -33,11 +33,11 @@ class Connection:
     def free(self) -> bool:
         return self.open and (self.command is None or not self.command.alive)
 
-    def send(self, descriptor: int | None = None, **message: object) -> None:
+    def send(self, *descriptors: int, **message: object) -> None:
         data = json.dumps(message).encode() + b"\n"
         with suppress(OSError):  # the listener reports a dead keeper
-            if descriptor is not None:
-                data = data[socket.send_fds(self._socket, [data], [descriptor]) :]
+            if descriptors:
+                data = data[socket.send_fds(self._socket, [data], descriptors) :]
             self._socket.sendall(data)
 
     def close(self) -> None:

@@ -131,18 +131,21 @@ class Keeper:
             self._stop(child, request["why"])
 
     def _run(self, request: dict[str, Any]) -> None:
-        log = self._descriptors.pop(0)
-        os.set_inheritable(log, False)
+        (log, *streams), self._descriptors = self._descriptors, []
+        for descriptor in (log, *streams):
+            os.set_inheritable(descriptor, False)
         self._request, self._service, self._reported = request, request["detach"], False
         self._redactor = Redactor(Fingerprint(*each) for each in request["keys"])
         self._send(op="starting")  # the command may kill us before we can say more
         try:
-            self._child = Child(request, OutputLog(log, self._redactor))
+            self._child = Child(request, OutputLog(log, self._redactor), streams)
         except (OSError, ValueError) as error:
             os.close(log)
             self._send(op="failed", error=str(error))
         else:
             self._send(op="started", pid=self._child.pid, keeper=os.getpid())
+        for descriptor in streams:
+            os.close(descriptor)
 
     def _send(self, **message: object) -> None:
         if self._socket:

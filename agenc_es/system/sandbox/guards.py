@@ -54,7 +54,9 @@ class Guards:
         self._fixed += claude_settings.protected_paths(roots[0], settings.deny)
         self._extra = git.readable(view, nested) if git else []
         self._fixed += hook_files
-        self._extra += [Mount(path, "read") for path in hook_files if not self._is_visible(path)]
+        self._extra += [
+            Mount(path, "read") for path in hook_files if os.path.exists(path) and not self._is_visible(path)
+        ]
         self._extra += caches.mounts() if caches and not settings.read_only else ()
 
     def protected(self) -> tuple[str, ...]:

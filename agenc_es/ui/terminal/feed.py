@@ -3,17 +3,19 @@
 import time
 from collections.abc import Callable, Sequence
 
+from attrs import evolve
 from rich.console import Group
 
 from agenc_es.events import types as e
 from agenc_es.events.parts import text_of
+from agenc_es.projections import hook_text
 from agenc_es.projections.fold import fold
 from agenc_es.projections.state import State
 from agenc_es.ui import plain, timeline
 from agenc_es.ui.terminal import calls, paint
 from agenc_es.ui.terminal.paint import Block
 from agenc_es.util.redaction import Redactor
-from agenc_es.util.words import count
+from agenc_es.util.words import clip, count
 
 _DIFF_LINES = 40
 _DIFF_LINES_TO_APPROVE = 2_000
@@ -92,6 +94,10 @@ class Feed:
             case e.ToolFinished() if call := self._call:
                 self._call = None
                 self._finished(call, event)
+            case e.HookStarted():
+                self.activity = "Running a hook"
+            case e.HookFinished():
+                self._hook_finished(event)
             case e.UserCommandFinished():
                 self._show(paint.marked(" ", calls.user_result(event)))
             case e.CompactionFinished():
@@ -121,6 +127,14 @@ class Feed:
             self._show(Group("", paint.marked("?", calls.title(call, whole=True), "bold yellow")))
             if self._diff:
                 self._show(paint.marked(" ", paint.diff(self._diff, _DIFF_LINES_TO_APPROVE)))
+
+    def _hook_finished(self, event: e.HookFinished) -> None:
+        self.activity = "Running"
+        if self._call and event.arguments:  # the user must be asked about the call that will run
+            self._call = evolve(self._call, arguments=event.arguments)
+            self._diff = calls.proposed(self._call, "", self._redactor)
+        if hook_text.needs_attention(event):
+            self._show(paint.warning(clip(hook_text.describe(event), 1_000)))
 
     def _finished(self, call: e.ToolCalled, finished: e.ToolFinished) -> None:
         body = calls.result(finished)

@@ -20,7 +20,7 @@ from agenc_es.ui.terminal import session_list
 from agenc_es.ui.terminal.chat import Chat
 from agenc_es.ui.terminal.open_session import OpenSession
 from agenc_es.ui.terminal.slash_commands import COMMANDS
-from agenc_es.ui.terminal.trust_question import ask_about_servers, trust_request
+from agenc_es.ui.terminal.trust_question import ask_about_hooks, ask_about_servers, trust_request
 from agenc_es.util import startup
 from agenc_es.util.errors import AgencError
 
@@ -72,9 +72,9 @@ def _open(current: OpenSession, session: str | None) -> None:
     while True:
         try:
             current.open(session)
-            if not ask_about_servers(current.options, current.workspace.root):
+            if not any(ask(current.options, current.workspace.root) for ask in (ask_about_servers, ask_about_hooks)):
                 return
-            current.close()  # and open it again, with the servers
+            current.close()  # and open it again, with what was trusted
         except trust.Untrusted as error:
             shown, question = trust_request(error)
             plain.say(shown)

@@ -1,10 +1,10 @@
-"""The questions about a project's config and `.mcp.json`, where they are not trusted yet."""
+"""The questions about a project's config, `.mcp.json` and Claude Code hooks, where they are not trusted yet."""
 
 from collections.abc import Iterator
 
 import click
 
-from agenc_es.config import mcp_json, trust
+from agenc_es.config import claude_hooks, mcp_json, trust
 from agenc_es.config.load import SessionOptions
 from agenc_es.ui import plain
 from agenc_es.util.errors import BadInput
@@ -13,7 +13,12 @@ from agenc_es.util.errors import BadInput
 def trust_request(error: trust.Untrusted) -> tuple[str, str]:
     """What to show of an untrusted config, and the question to ask."""
     if not error.project.contents:
-        return error.cause, "Accept that the project has no config?"
+        return (
+            error.cause,
+            "Accept that the project has none?"
+            if error.project.key == trust.HOOKS
+            else "Accept that the project has no config?",
+        )
     warning = "A project's config can choose the model, allow commands and start programs."
     return "\n".join([error.cause, *_listing(error.project), warning]), "Trust it?"
 
@@ -33,6 +38,24 @@ def ask_about_servers(options: SessionOptions, root: str) -> bool:
     return trusted
 
 
+def ask_about_hooks(options: SessionOptions, root: str) -> bool:
+    """Likewise for the hooks in `.claude`."""
+    project = claude_hooks.as_written(root)
+    try:
+        ignored = options.ignore_project or root == options.ignored_root
+        if ignored or not claude_hooks.parsed(project, lambda _: None) or trust.is_decided(project, options.home):
+            return False
+    except BadInput:  # `agenc trust`, which the warning names, says what is wrong
+        return False
+    plain.say("\n".join(_listing(project)))
+    plain.say("These hooks would run without asking, in the sandbox unless they say otherwise, and can approve calls.")
+    trusted = click.confirm("Trust them?", default=False)
+    (trust.grant if trusted else trust.decline)(project, options.home)
+    return trusted
+
+
 def _listing(project: trust.ProjectConfig) -> Iterator[str]:
     for path, content in project.contents.items():
         yield from (f"{path}:", *(f"  │ {line}" for line in content.splitlines()), "")
+    if project.scripts:
+        yield f"Its hooks run {', '.join(project.scripts)}."

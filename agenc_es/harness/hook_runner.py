@@ -1,0 +1,52 @@
+"""Running the hook that has just started, in a live turn."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import evolve
+
+from agenc_es.events.hooks import HookRan
+from agenc_es.harness import hook_input
+from agenc_es.projections.context import Message
+from agenc_es.projections.state import State
+from agenc_es.system import files
+from agenc_es.tools.runner import ToolRunner
+from agenc_es.util.decoding import well_formed
+
+
+class HookRunner:
+    """`outputs` is the session's folder that commands can read and not write."""
+
+    def __init__(self, session: str, outputs: Path, tools: ToolRunner) -> None:
+        self._session, self._tools, self._transcript = session, tools, outputs / "hook-transcript.jsonl"
+        self._written: Sequence[Message] = ()
+
+    def run(self, state: State) -> HookRan:
+        assert state.hooks and state.hooks.running
+        hook, root = state.hooks.configured[state.hooks.running.index], state.workspace.root
+        if hook.sandbox and state.turn.host.sandbox_problem:
+            detail = "there is no sandbox here. The user can install one, or set sandbox = false on the hook"
+            return HookRan(state="cannot_run", detail=detail)
+        given = {"session_id": self._session, "transcript_path": str(self._transcript), **hook_input.payload(state)}
+        stdin = well_formed(json.dumps(given, ensure_ascii=False, separators=(",", ":"))) + "\n"
+        # A file that someone else has changed already stays theirs, whatever the hook does to it.
+        watched = {path: seen for path, seen in state.file_stamps.items() if self._stamp(path) == seen}
+        try:
+            self._write_transcript(state.context.messages)
+            ran = self._tools.shell.run_hook(hook, stdin.encode(), root)
+        except OSError as error:
+            return HookRan(state="cannot_run", detail=str(error))
+        stamps = ((path, self._stamp(path)) for path in watched)
+        return evolve(ran, new_stamps=tuple((path, now) for path, now in stamps if now and now != watched[path]))
+
+    def _stamp(self, path: str) -> str:
+        return files.stamp_of(self._tools.view.on_host(path))
+
+    def _write_transcript(self, messages: Sequence[Message]) -> None:
+        """Only new messages are written, unless the history was compacted."""
+        kept = len(self._written) if messages[: len(self._written)] == self._written else 0
+        self._transcript.parent.mkdir(mode=0o700, exist_ok=True)  # a command may have removed it
+        with self._transcript.open("a" if kept else "w") as file:
+            file.writelines(hook_input.transcript_lines(messages[kept:], self._session))
+        self._written = messages

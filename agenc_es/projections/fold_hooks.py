@@ -1,0 +1,89 @@
+"""The fold of what hooks need to know, and of what their answers change. A turn with no hooks never comes here."""
+
+from attrs import evolve
+
+from agenc_es.events import types as e
+from agenc_es.events.parts import text_of
+from agenc_es.projections.fold_changes import Changes, turn_with, waiting_batch
+from agenc_es.projections.state import FinishedCall, HookResult, Hooks, IllegalEvent, State, UncheckedPrompt
+
+
+def hook_started(state: State, event: e.HookStarted) -> Changes:
+    if not (state.in_turn and state.hooks and 0 <= event.index < len(state.hooks.configured)):
+        raise IllegalEvent("the turn has no such hook")
+    return {"hooks": evolve(state.hooks, running=event)}
+
+
+def hook_finished(state: State, event: e.HookFinished) -> Changes:
+    if not ((hooks := state.hooks) and (started := hooks.running)):
+        raise IllegalEvent("no hook is running")
+    hooks = evolve(hooks, running=None, results=(*hooks.results, result := HookResult(started, event)))
+    changes: Changes = {}
+    if event.outcome and (stamps := event.outcome.new_stamps):
+        changes["file_stamps"] = {**state.file_stamps, **dict(stamps)}
+    if event.arguments:
+        batch = waiting_batch(state)
+        calls = (evolve(x, arguments=event.arguments) if x is batch.current else x for x in batch.calls)
+        changes |= turn_with(state, batch=evolve(batch, calls=tuple(calls)))
+    feedback = event.event == "PostToolUse" and event.verdict == "block"
+    if feedback or changes.get("file_stamps") or (event.context and event.event != "Stop"):
+        hooks = evolve(hooks, unsaid=(*hooks.unsaid, result))
+    if event.event == "UserPromptSubmit" and event.verdict in ("block", "stop"):
+        hooks, withdrawn = _withdraw(state, hooks, result)
+        changes |= withdrawn
+    if event.verdict == "stop":
+        hooks = evolve(hooks, stopped_by=hooks.stopped_by or event)
+    return changes | {"hooks": hooks}
+
+
+def _withdraw(state: State, hooks: Hooks, result: HookResult) -> tuple[Hooks, Changes]:
+    """The model never sees a blocked prompt, or what other hooks added to it."""
+    started = result.started
+    unsaid = tuple(x for x in hooks.unsaid if (x.started.event, x.started.typed) != (started.event, started.typed))
+    if started.typed:
+        results = tuple(x for x in hooks.results if not x.started.typed)
+        return evolve(hooks, unsaid=unsaid, results=results), {"steering": state.steering[started.typed :]}
+    if not (prompt := hooks.prompt):
+        raise IllegalEvent("no prompt is waiting")
+    restored: Changes = {"context": prompt.context, "prompts": prompt.prompts, "user_actions": prompt.user_actions}
+    restored["abandoned"] = frozenset(at for at in state.abandoned if at < len(prompt.prompts))
+    return evolve(hooks, unsaid=unsaid, prompt=None, stopped_by=result.finished), restored
+
+
+def after(state: State, event: e.Event, hooks: Hooks | None) -> Hooks | None:
+    """`state` is the one before the event, and `hooks` has any change that the event has made already."""
+    if isinstance(event, e.TurnStarted):
+        return _turn_started(state, event) if event.hooks else None
+    if hooks is None:
+        return None
+    match event:
+        case e.ModelRequested():
+            return evolve(hooks, results=(), source="", prompt=None, finished=None)
+        case e.ToolCalled():
+            return evolve(hooks, results=(), finished=None)
+        case e.ToolFinished(status="ok"):
+            return evolve(hooks, finished=FinishedCall(waiting_batch(state).current, event, state.typed))
+        case e.CompactionFinished():
+            return evolve(hooks, source="compact")
+        case e.ReminderAdded(kind="hook"):
+            return evolve(hooks, unsaid=())
+        case e.ReminderAdded(kind="steering"):
+            return evolve(hooks, results=tuple(each for each in hooks.results if not each.started.typed))
+    return hooks
+
+
+def _turn_started(state: State, event: e.TurnStarted) -> Hooks:
+    """A prompt that an earlier turn never sent is still unchecked, so its hooks see it again."""
+    earlier, text = state.hooks and state.hooks.prompt, text_of(event.content)
+    if earlier:
+        actions = earlier.user_actions + state.user_actions
+        prompt = evolve(earlier, text=f"{earlier.text}\n\n{text}".strip(), user_actions=actions)
+    else:
+        prompt = UncheckedPrompt(text, state.context, state.prompts, state.user_actions)
+    unsaid = state.hooks.unsaid if state.hooks else ()
+    return Hooks(
+        configured=event.hooks,
+        source=event.source,
+        prompt=prompt if prompt.text else None,
+        unsaid=tuple(each for each in unsaid if each.started.event != "UserPromptSubmit"),
+    )
