@@ -9,6 +9,7 @@ import click
 from attrs import asdict
 
 from agenc_es.commands._options import json_option
+from agenc_es.diagnosis import quoted_text
 from agenc_es.diagnosis.comparison import Comparison, StepText, at_difference, compare
 from agenc_es.importers import targets
 from agenc_es.projections.run import Run, Unreadable
@@ -41,7 +42,8 @@ _ROWS: dict[str, tuple[str, Callable[[Any], str]]] = {
 @json_option
 def diff(a: str, b: str, as_json: bool) -> None:
     """Show where two runs of one task part."""
-    compared = compare(_one_run(a), _one_run(b))
+    runs = _one_run(a), _one_run(b)
+    compared = compare(*quoted_text.masked_alike(runs, targets.secrets_of(a) | targets.secrets_of(b)))
     if as_json:
         print(json.dumps(asdict(compared)))
     else:
@@ -63,6 +65,14 @@ def _lines(comparison: Comparison) -> Iterator[str]:
     yield f"A: {plain.one_line(comparison.a.name, 300)}\nB: {plain.one_line(comparison.b.name, 300)}"
     if not comparison.same_task:
         yield "They were given different tasks."
+    if comparison.prompts:
+        yield "Their system prompts differ, first at:"
+        width = max(40, plain.width() - 4)
+        for side, line in zip("AB", at_difference(*comparison.prompts, width), strict=True):
+            yield f"  {side} {plain.one_line(line, width)}"
+    for side, tools in (("A", comparison.tools_only_in_a), ("B", comparison.tools_only_in_b)):
+        if tools:
+            yield f"Only {side} had the tools: {plain.one_line(', '.join(tools), 300)}"
     for section in (_steps, _files, _figures):
         yield ""
         yield from section(comparison)

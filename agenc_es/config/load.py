@@ -79,7 +79,7 @@ def load(options: SessionOptions, root: str, keys: Keys, warn: Callable[[str], N
     denied = (
         ()
         if options.ignore_project
-        else (*enclosing.deny_rules(root), *claude_settings.deny_rules(root, warn, environment))
+        else (*enclosing.deny_rules(root, environment), *claude_settings.deny_rules(root, warn, environment))
     )
     layers = [
         user,

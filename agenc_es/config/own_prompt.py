@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
+from agenc_es.config import disk
 from agenc_es.config.files import Layer
 from agenc_es.config.options import DEFAULT, did_you_mean
 from agenc_es.util.errors import BadInput
@@ -29,7 +30,11 @@ def system_prompt(layers: Iterable[Layer], read: Callable[[Path], str]) -> str:
     last = [layer for layer in layers if layer.keys() & {"system_prompt", "system_prompt_file"}][-1]
     if (path := last.get("system_prompt_file")) in (None, DEFAULT):
         return str(last.get("system_prompt", ""))
-    if not (text := read(Path(path)).strip()):
+    return read_file(Path(path), read)
+
+
+def read_file(path: Path, read: Callable[[Path], str] = disk.read) -> str:
+    if not (text := read(path).strip()):
         raise BadInput(f"The system prompt in {path} is empty. Write one there, or give `{DEFAULT}` as the file.")
     if "\0" in text:
         raise BadInput(f"{path} is not a text file. Is it the right one?")

@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 from agenc_es.diagnosis import queries
 from agenc_es.diagnosis.detectors import explain
 from agenc_es.diagnosis.detectors.limits import TimeSpent, time_spent
+from agenc_es.diagnosis.prompt_difference import first_differing_lines, tools_of, tools_only_in
 from agenc_es.projections.json_values import as_number
 from agenc_es.projections.run import Call, Change, Run, Step
 from agenc_es.util.words import quote
@@ -78,11 +79,15 @@ class Comparison:
     """The runs make the same `shared` replies, then diverge at the first of `stretches`.
 
     `results` is the first of those replies whose calls gave different results, which may be why they diverge.
+    `prompts` is the first line in which their system prompts differ.
     """
 
     a: RunStats
     b: RunStats
     same_task: bool
+    prompts: tuple[str, str] | None
+    tools_only_in_a: tuple[str, ...]
+    tools_only_in_b: tuple[str, ...]
     shared: int
     results: tuple[StepText, StepText] | None
     stretches: tuple[Divergence, ...]
@@ -100,6 +105,9 @@ def compare(a: Run, b: Run) -> Comparison:
         a=_figures(a),
         b=_figures(b),
         same_task=a.trial.task == b.trial.task if a.trial and b.trial else _task(a) == _task(b),
+        prompts=at_difference(*lines) if (lines := first_differing_lines(a, b)) else None,
+        tools_only_in_a=tools_only_in(tools_of(a), tools_of(b)),
+        tools_only_in_b=tools_only_in(tools_of(b), tools_of(a)),
         shared=shared,
         results=next(_differing_results(ours[:shared], theirs[:shared]), None),
         stretches=tuple(_divergence(rest_a[i:j], rest_b[k:m]) for i, j, k, m in differing),

@@ -51,7 +51,7 @@ def inspect_host(
         )
         shown = [x for x in settings.allow_read if any(within(x, each) for each in hidden) and os.path.exists(x)]
         mounts += [Mount(each, "read") for each in shown]
-        skills = skill_use.folders_to_show(settings, FileSystemView(mounts), home, str(store))
+        skills = skill_use.folders_to_show(settings, FileSystemView(mounts), workspace.root, home, str(store))
         mounts += [Mount(each, "read") for each in skills]
         guards = Guards(view := FileSystemView(mounts), roots, settings, home, git, caches, hook_files)
         guards.view(None)  # past a limit, the run stops before it begins

@@ -186,6 +186,14 @@ def of_sandbox(settings: Settings) -> Check:
     return Check("sandbox", "ok", "it starts")
 
 
+def of_skills(settings: Settings) -> Iterator[Check]:
+    """A broken skill is among the config's warnings."""
+    for skill in settings.skills:
+        yield Check(
+            "skill", "ok", f"{skill.name}, in {skill.path}" + "; not listed for the model" * (not skill.for_model)
+        )
+
+
 def of_servers(wanted: Sequence[McpServer], keys: Keys, root: str) -> Iterator[Check]:
     """Each server is started as for a run, and asked for its tools. No tool is called."""
     if not wanted:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agenc_es.config import skill_file, skills
+from agenc_es.config.rules import path_rule
 from agenc_es.events.settings import Settings, Skill
 from agenc_es.projections.state import State
 from agenc_es.system.access import Reads, RunsCommand, TypesInput
@@ -17,6 +18,7 @@ _INTRODUCTION = (
     "Skills are instructions for particular tasks. If one below fits the task, first read its file and follow it. "
     "Paths in a skill are relative to its folder."
 )
+_HOME = re.compile(r'(~|\$HOME"?|\$\{HOME\}"?)(?=/)')
 _PLACEHOLDER = re.compile(r"\$ARGUMENTS(?:\[(\d{1,4})\]|\b)|\$\{CLAUDE_SKILL_DIR\}")
 
 
@@ -45,15 +47,20 @@ def expanded(text: str, settings: Settings) -> str:
         return arguments if found[0] == "$ARGUMENTS" else folder
 
     instructions = _PLACEHOLDER.sub(value, skill_file.read(skill.path, skill.name)[1])
-    return f"{text}\n\nFollow the skill {skill.name}, below. Paths in it are relative to {folder}.\n\n{instructions}"
+    note = f"Follow the skill {skill.name}, below. Paths in it are relative to {folder}."
+    if re.search(r"(?<!\S)!`", instructions) and settings.allows_tool("exec_command"):
+        note += " Each !`command` in it stands for that command's output, so run it."
+    return f"{text}\n\n{note}\n\n{instructions}"
 
 
-def folders_to_show(settings: Settings, view: FileSystemView, home: str, store: str) -> tuple[str, ...]:
+def folders_to_show(settings: Settings, view: FileSystemView, root: str, home: str, store: str) -> tuple[str, ...]:
     """The folders of skills that `view` hides. One that holds a hidden path, such as a credential, stays hidden."""
     own = [os.path.dirname(each.path) for each in settings.skills]
     parents = map(os.path.realpath, (*settings.skills_dirs, *skills.user_folders(home, store) * settings.load_skills))
     shown: list[str] = []
     for folder in (*filter(os.path.isdir, parents), *own) if own else ():
+        if path_rule(settings.deny, "read", folder, root=root, home=home):
+            continue
         mount = view.mount_of(folder)
         is_covered = any(within(folder, each) for each in shown) or any(within(x.path, folder) for x in view.mounts)
         shown += [folder] * bool((mount.access == "hide" or mount.source) and not is_covered)
@@ -62,12 +69,13 @@ def folders_to_show(settings: Settings, view: FileSystemView, home: str, store: 
 
 def uses_outside_skill(state: State, job: AllowedCall[Any]) -> bool:
     """Whether a call reads or names the folder of a skill that is not in the workspace, and so was not captured."""
-    turn, access = state.turn, job.access
+    turn, access, root = state.turn, job.access, state.workspace.root
     own = (posixpath.dirname(each.path) for each in turn.settings.skills)
-    folders = [each for each in own if not (within(each, state.workspace.root) or within(state.workspace.root, each))]
+    folders = [*turn.host.skill_folders, *(each for each in own if not (within(each, root) or within(root, each)))]
     if not folders or not isinstance(access, Reads | RunsCommand | TypesInput):
         return False
     folders += skills.user_folders(turn.host.home, turn.host.store)
     process = state.processes.get(access.session) if isinstance(access, TypesInput) else None
     command = access.cmd if isinstance(access, RunsCommand) else process.command if process else ""
-    return any(within(job.path, each) or each.removeprefix(turn.host.home) in command for each in folders)
+    command = _HOME.sub(lambda _: turn.host.home, command)
+    return any(within(job.path, each) or each in command for each in folders)

@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from agenc_es.events.blob import Blob
 from agenc_es.events.parts import ToolSpec
-from agenc_es.events.types import TurnPrompt, TurnStarted
+from agenc_es.events.settings import Settings
+from agenc_es.events.types import TurnPrompt
 
 
 def pack(sections: Iterable[str], system: str, tools: Iterable[ToolSpec]) -> TurnPrompt:
@@ -15,11 +16,11 @@ def pack(sections: Iterable[str], system: str, tools: Iterable[ToolSpec]) -> Tur
     return TurnPrompt(sections=tuple(sections), system=Blob.of(encoded), tools=Blob.of(listed.encode()))
 
 
-def changed_by_user(before: TurnStarted, after: TurnStarted) -> bool:
+def changed_by_user(before: Settings, after: Settings) -> bool:
     """Whether a later turn has another prompt, other tools or other skills. A new folder or mode does not count."""
     was, now = (
         (x.system_prompt, x.append_system_prompt, x.tools, [(skill.name, skill.description) for skill in x.skills])
-        for x in (before.settings, after.settings)
+        for x in (before, after)
     )
     return was != now
 

@@ -55,4 +55,5 @@ def _checks(options: SessionOptions, keys: Keys, on_session: Callable[[str], Non
         on_session(trial.session)
         yield from setup_checks.of_turn(trial, config, keys)
     yield setup_checks.of_sandbox(settings)
+    yield from setup_checks.of_skills(settings)
     yield from setup_checks.of_servers(config.servers, keys, root)

@@ -64,6 +64,10 @@ def of_pair(first: Score, other: Score, pairing: Pairing) -> Iterator[Block]:
         ("Adjusted", _difference(pairing.adjusted_difference, pairing.adjusted_difference_interval)),
         ("Tasks", f"{pairing.tasks_better} better, {pairing.tasks_worse} worse, {same} the same"),
     ]
+    if pairing.tasks_with_other_prompt:
+        rows.append(("System prompt", f"differs in {count(pairing.tasks_with_other_prompt, 'task')}"))
+    for title, tools in (("Tools removed", pairing.tools_removed), ("Tools added", pairing.tools_added)):
+        rows += [(title, quote(", ".join(tools)))] * bool(tools)
     yield Table((), rows)
     yield from (Sentence(f"Warning: {each}") for each in pairing.warnings)
     if changes := pairing.causes:

@@ -30,7 +30,9 @@ PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 LIBRARY = f"lib/python{PYTHON_VERSION}"
 UV = (sys.executable, "-m", "uv", "--quiet")
 _CONDA_PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
-_UNUSED = "__pycache__ site-packages config-3* ensurepip idlelib lib2to3 pydoc_data test _test* *tkinter* turtle*"
+_UNUSED = (
+    "__pycache__ site-packages config-3* ensurepip idlelib lib2to3 pydoc_data readline* test _test* *tkinter* turtle*"
+)
 _SITE = f"{LIBRARY}/site-packages"
 # Isolated, so that the task's PYTHONPATH, PYTHONHOME and working folder cannot reach it. It sets no variable.
 _START_SCRIPT = b'#!/bin/sh\nexec "${0%/*}/bin/python" -I -m agenc_es "$@"\n'
@@ -116,11 +118,11 @@ def _own_files(machine: str) -> dict[str, bytes]:
 
 
 def _requirements() -> Iterator[str]:
-    """All that agenc needs without its extras, at the installed version.
+    """All that agenc needs, with the extra for a task's MCP servers, at the installed version.
 
     That is an upper bound, so that a release with no wheel for the oldest supported glibc gives way to an earlier one.
     """
-    pending, seen = [("agenc-es", "")], set[tuple[str, str]]()
+    pending, seen = [("agenc-es", "mcp")], set[tuple[str, str]]()
     while pending:
         name, extra = pending.pop()
         for needed in map(Requirement, metadata.requires(name) or ()):

@@ -5,6 +5,7 @@ import dataclasses
 import json
 import math
 import os
+import shlex
 import tempfile
 import time
 import tomllib
@@ -21,6 +22,7 @@ from harbor.environments.base import BaseEnvironment
 from harbor.models.agent.context import AgentContext
 from harbor.utils.env import is_bool_env_value, is_sensitive_env_key
 
+from agenc_es.config import own_prompt
 from agenc_es.config.home import agenc_home
 from agenc_es.config.keys import Keys
 from agenc_es.importers.harbor_trial import HARBOR_ERRORS
@@ -39,7 +41,9 @@ _GATEWAY_CERTIFICATE = launch.INSTALLED / "gateway-ca.pem"
 class Agenc(BaseInstalledAgent):
     """One headless turn of agenc for each task, or for each step of one."""
 
-    capabilities = AgentCapabilities(atif=True, base_url=True, reasoning_effort=True)
+    capabilities = AgentCapabilities(
+        atif=True, base_url=True, reasoning_effort=True, skills=True, mcp_servers=True, mcp_http_headers=True
+    )
     MODEL_CONNECTION = ModelConnectionSpec()
     options_model = AgentOptions
     options: AgentOptions
@@ -121,11 +125,15 @@ class Agenc(BaseInstalledAgent):
     @with_prompt_template
     async def run(self, instruction: str, environment: BaseEnvironment, context: AgentContext) -> None:
         step_launch, self._steps = Launch(self._steps, self.environment_logs_dir), self._steps + 1
-        arguments = self._plan(step_launch, environment)
+        inputs, more = {"task.md": instruction.encode(errors="replace")}, await self._skills_flags(environment)
+        if self.options.system_prompt_file:
+            inputs["system-prompt.md"] = own_prompt.read_file(self.options.system_prompt_file).encode()
+            more += ["--system-prompt-file", str(step_launch.inputs / "system-prompt.md")]
+        arguments = self._plan(step_launch, environment, more)
         variables, for_commands = self._variables(step_launch)
         table, header_variables = self._header_config()
         config = f"capture_workspace = {str(self.options.capture).lower()}\n{table}"
-        inputs = {"task.md": instruction.encode(errors="replace"), "commands.json": json.dumps(for_commands).encode()}
+        inputs["commands.json"] = json.dumps(for_commands).encode()
         await _upload(environment, step_launch.inputs, inputs)
         try:
             done = await environment.exec(step_launch.start(arguments, config), env=variables | header_variables)
@@ -144,6 +152,8 @@ class Agenc(BaseInstalledAgent):
         self._write_launch_json()  # again, in case the task's logs have replaced it
         secrets = [value for name, value in self.extra_env.items() if is_sensitive_env_key(name)]
         secrets = [each for each in (*secrets, self.model_connection.api_key) if each and not is_bool_env_value(each)]
+        with suppress(ValueError):  # a header's variable is not set, so the run never began
+            secrets += self.mcp_header_env.secrets
         try:
             totals = records.export_store(self.logs_dir, with_files=self.options.with_files, secrets=secrets)
         except (AgencError, OSError) as error:  # the trial can still be graded
@@ -153,13 +163,22 @@ class Agenc(BaseInstalledAgent):
             context.n_input_tokens, context.n_cache_tokens = totals.usage.input, totals.usage.cached
             context.n_output_tokens, context.cost_usd = totals.usage.output, totals.cost
 
-    def _plan(self, step_launch: Launch, environment: BaseEnvironment) -> list[str]:
+    async def _skills_flags(self, environment: BaseEnvironment) -> list[str]:
+        """A task may name a folder that its image lacks, and Harbor's other agents then run without it."""
+        if not self.skills_dir:
+            return []
+        if (await environment.exec(f"test -d {shlex.quote(self.skills_dir)}")).return_code:
+            self.logger.warning(f"The task has no folder {self.skills_dir}, so agenc gets no skills from it.")
+            return []
+        return ["--skills-dir", self.skills_dir]
+
+    def _plan(self, step_launch: Launch, environment: BaseEnvironment, more: list[str]) -> list[str]:
         now, options, deadline = time.monotonic() + self._clock_offset, self.options, None
         seconds = _agent_timeout(self.logs_dir.parent, environment.environment_dir.parent, step_launch.step)
         if seconds is not None and options.cli_deadline:
             deadline = now + seconds - min(options.deadline_margin_sec, seconds / 2)
         base_url = self.model_connection.user_supplied_base_url
-        arguments = launch.arguments(options, *provider_and_model(self.model_name), base_url, deadline)
+        arguments = launch.arguments(options, *provider_and_model(self.model_name), base_url, deadline, more)
         self._launched = {
             "version": self.version(),
             "bundle_sha256": self._bundle and self._bundle.sha256,
@@ -188,6 +207,8 @@ class Agenc(BaseInstalledAgent):
         for_commands = {"AGENC_HOME": None, "LC_CTYPE": self._locale or None}
         if key := self.model_connection.api_key:
             for_agenc[preset_of(provider_and_model(self.model_name)[0]).key_variable] = key
+        if self.mcp_servers:
+            for_agenc[launch.SERVERS_VARIABLE] = launch.server_config(self.mcp_servers, self.mcp_header_env)
         if gateway := self.options.gateway:
             for_agenc |= unproxied(gateway)
             for_commands |= proxy_variables(gateway, str(_GATEWAY_CERTIFICATE), self.logs_dir.parent.name)

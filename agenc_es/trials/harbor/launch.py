@@ -5,11 +5,14 @@ import os
 import re
 import shlex
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from urllib.parse import quote, urlsplit
 
+import tomlkit
 from attrs import frozen
+from harbor.agents.mcp_headers import MCPHeaderEnv
+from harbor.models.task.config import MCPServerConfig
 
 from agenc_es.store.log import format_time
 from agenc_es.trials.gateway.policy import CERTIFICATE, TOKEN_VARIABLE
@@ -20,6 +23,7 @@ from agenc_es.util.errors import AgencError
 INSTALLED = PurePosixPath("/installed-agent")
 BUNDLE, RUNS = INSTALLED / "agenc", INSTALLED / "runs"
 PROGRAM = BUNDLE / "agenc"
+SERVERS_VARIABLE = "AGENC_MCP_AUTH_CONFIG"  # a command line is logged; Harbor masks a variable with AUTH in its name
 _PYTHON = f"{BUNDLE}/bin/python -I -S -c"
 _FIXED = (
     "-p --budget max --dangerously-bypass-approvals-and-sandbox --ignore-project-config --output-format stream-json"
@@ -39,7 +43,12 @@ _TRUST = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUND
 
 
 def arguments(
-    options: AgentOptions, provider: str, model: str, base_url: str | None, deadline: float | None
+    options: AgentOptions,
+    provider: str,
+    model: str,
+    base_url: str | None,
+    deadline: float | None,
+    more: Sequence[str] = (),
 ) -> list[str]:
     values = {
         "--provider": provider,
@@ -47,12 +56,14 @@ def arguments(
         "--base-url": base_url,
         "--reasoning-effort": options.reasoning_effort,
         "--deadline": deadline and format_time(deadline),
+        "--append-system-prompt": options.append_system_prompt,
     }
     pairs = [*values.items(), *(("--ablate", name) for name in options.ablate)]
     chosen = [word for flag, value in pairs if value for word in (flag, str(value))]
+    chosen += [] if options.tools is None else ["--tools", ",".join(options.tools)]
     # agenc takes only one kind of token budget.
     fixed = _FIXED.replace("--budget max ", "") if "--task-token-budget" in " ".join(options.extra_args) else _FIXED
-    return [*fixed.split(), *chosen, *options.extra_args]
+    return [*fixed.split(), *chosen, *more, *options.extra_args]
 
 
 @frozen
@@ -81,6 +92,7 @@ class Launch:
         return (
             f"mkdir -m 700 {self.home} && rm -f {store}* && : > {store} && ln -s {store} {self.home}/{STORE} || exit; "
             f"printf '%s\\n' {shlex.quote(config)} > {self.home}/config.toml || exit; "
+            f'printf "%s\\n" "${{{SERVERS_VARIABLE}-}}" >> {self.home}/config.toml || exit; unset {SERVERS_VARIABLE}; '
             f"{shlex.join(noting_pid)} < {self.inputs}/task.md > {out} 2> {err}; "
             f"code=$?; tail -n 1 {out}; exit $code"
         )
@@ -106,6 +118,20 @@ def header_config(address: str, headers: Mapping[str, str]) -> tuple[str, dict[s
 
     lines = [json.dumps(name) + " = " + json.dumps(re.sub(r"\S+", hidden, value)) for name, value in headers.items()]
     return "\n".join([f"[headers.{json.dumps(address)}]", *lines]) if lines else "", variables
+
+
+def server_config(servers: Sequence[MCPServerConfig], headers: MCPHeaderEnv) -> str:
+    """The `[mcp_servers]` tables for Harbor's servers, with the values of their headers."""
+    tables: dict[str, dict[str, object]] = {}
+    for server in servers:
+        table: dict[str, object] = {"command": server.command, "args": server.args}
+        if server.transport != "stdio":
+            values = {name: headers.env[variable] for name, variable in headers.refs.get(server.name, {}).items()}
+            transport = "sse" if server.transport == "sse" else "http"
+            table = {"transport": transport, "endpoint": server.url, "headers": values}
+        name = re.sub(r"[^\w-]", "_", server.name, flags=re.ASCII)
+        tables[f"{name}_{len(tables)}" if name in tables else name] = table
+    return tomlkit.dumps({"mcp_servers": tables})
 
 
 def gateway_token(environment: Mapping[str, str] = os.environ) -> str:

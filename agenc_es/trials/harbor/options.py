@@ -9,7 +9,7 @@ from harbor.agents.options import InstalledAgentOptions
 from pydantic import Field, field_validator, model_validator
 
 from agenc_es import __version__
-from agenc_es.config import options
+from agenc_es.config import options, own_prompt
 from agenc_es.events.settings import Ablation, Effort
 from agenc_es.providers.presets import PRESETS
 from agenc_es.trials.bundle import archive
@@ -25,6 +25,9 @@ class AgentOptions(InstalledAgentOptions):
     cli_deadline: bool = Field(default=True, description="Tell agenc the trial's deadline, less the margin.")
     deadline_margin_sec: float = Field(default=2, ge=0, allow_inf_nan=False, description="How early agenc stops.")
     ablate: list[Ablation] = Field(default=[], description="Fixes to turn off, separated by commas.")
+    system_prompt_file: Path | None = Field(default=None, description="A file on the host, in place of agenc's prompt.")
+    append_system_prompt: str | None = Field(default=None, description="Text for the end of the system prompt.")
+    tools: list[str] | None = Field(default=None, description="The only tools to offer, separated by commas.")
     capture: bool = Field(default=True, description="Record which files change. It uses the task's time.")
     with_files: bool = Field(default=False, description="Keep the workspace's files in the transcript.")
     extra_args: list[str] = Field(default=[], description="More flags for agenc, as in a shell or as a JSON list.")
@@ -35,6 +38,28 @@ class AgentOptions(InstalledAgentOptions):
     @classmethod
     def _names(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("tools", mode="before")
+    @classmethod
+    def _tools(cls, value: object) -> object:
+        """Which MCP servers there are depends on the task."""
+        names = None if value is None else options.tool_names(value)
+        try:
+            own_prompt.check_tools((name for name in names or () if not name.startswith(("mcp.", "mcp__"))), ())
+        except BadInput as error:
+            raise ValueError(str(error)) from None
+        return names
+
+    @field_validator("system_prompt_file")
+    @classmethod
+    def _readable(cls, path: Path | None) -> Path | None:
+        if path is None or str(path) == options.DEFAULT:
+            return None
+        try:
+            own_prompt.read_file(path := path.expanduser())
+        except BadInput as error:
+            raise ValueError(str(error)) from None
+        return path
 
     @field_validator("extra_args", mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """The little that a report keeps of each trial, so that a job of any size fits in memory."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from agenc_es.diagnosis import queries, quoted_text
+from agenc_es.diagnosis import prompt_difference, queries, quoted_text
 from agenc_es.diagnosis.detectors import explain, limits
 from agenc_es.diagnosis.detectors.shell import was_refused
 from agenc_es.diagnosis.finding import Finding
@@ -45,6 +46,8 @@ class Outcome:
     checksum: str = ""
     agent: str = ""
     overrides: tuple[tuple[str, str], ...] = ()
+    prompt_digest: str = ""  # of its system prompt
+    tools: frozenset[str] | None = None
     reward: float | None = None
     unchosen_rewards: tuple[str, ...] = ()  # the names of its rewards, if none of them was taken as the reward
     graded: bool = False
@@ -81,7 +84,7 @@ def outcome_of(folder: str, run: Run, trial: Trial) -> Outcome:
         findings = explain(masked)  # a report is made to be shared
     kind, side = ("", "") if passed else (findings[0].kind, findings[0].side) if findings else ("ungraded", "unknown")
     calls = [call for each in _with_subagents(run) for _, call in queries.calls(queries.own_steps(each))]
-    never_ran = kind == "not_started"
+    never_ran, prompt = kind == "not_started", prompt_difference.prompt_of(run)
     needs_review = not passed and queries.exception_cause(run) == "verifier"
     cut_short = not trial.finished or queries.exception(run) == "CancelledError"
     lost = any(each.rerun for each in findings[:1]) or (cut_short and side != "verifier")
@@ -91,6 +94,8 @@ def outcome_of(folder: str, run: Run, trial: Trial) -> Outcome:
         checksum=trial.checksum,
         agent=quote(f"{run.agent} {run.version}") + f" with {quote(run.model)}" * bool(run.model),
         overrides=tuple(_overrides(json.loads(trial.config))),
+        prompt_digest=hashlib.sha256(prompt.encode(errors="replace")).hexdigest()[:16] if prompt else "",
+        tools=prompt_difference.tools_of(run),
         reward=trial.reward,
         unchosen_rewards=tuple(trial.rewards) if trial.reward is None and "reward" not in trial.reward_names else (),
         graded=trial.finished and trial.reward_valid and trial.reward is not None,

@@ -5,9 +5,11 @@ from statistics import fmean
 
 from attrs import evolve, frozen
 
+from agenc_es.diagnosis.prompt_difference import tools_only_in
 from agenc_es.trials.report.changes import CauseChange, cause_changes
 from agenc_es.trials.report.estimates import Interval, difference_interval
 from agenc_es.trials.report.job import UNNAMED, Job, with_full_task_names
+from agenc_es.trials.report.outcome import Outcome
 from agenc_es.trials.report.score import awaits_reward, checksums, some, tallies, unchosen_rewards
 from agenc_es.util.errors import BadInput
 
@@ -36,6 +38,9 @@ class Pairing:
     adjusted_difference_interval: Interval | None
     tasks_better: int
     tasks_worse: int
+    tasks_with_other_prompt: int  # no trial of the task had a system prompt that one in the other job had
+    tools_removed: tuple[str, ...]
+    tools_added: tuple[str, ...]
     flipped: tuple[Flip, ...]
     causes: tuple[CauseChange, ...]
     unpaired_tasks: tuple[str, ...]
@@ -57,6 +62,8 @@ def pair(first: Job, other: Job) -> Pairing:
     sums_a, sums_b = checksums(first.outcomes), checksums(other.outcomes)
     changed = tuple(task for task in common if sums_a[task] and sums_b[task] and sums_a[task] != sums_b[task])
     unpaired = tuple(sorted(a.keys() ^ b.keys()))
+    paired = [[x for x in job.outcomes if x.task in a and x.task in b] for job in (first, other)]
+    (prompts_a, prompts_b), (tools_a, tools_b) = map(_prompts, paired), map(_tools, paired)
     return Pairing(
         common_tasks=len(common),
         pass_rate=fmean(a[task].rate for task in common),
@@ -67,12 +74,27 @@ def pair(first: Job, other: Job) -> Pairing:
         adjusted_difference_interval=difference_interval(adjusted),
         tasks_better=sum(each > 0 for each in raw),
         tasks_worse=sum(each < 0 for each in raw),
+        tasks_with_other_prompt=sum(prompts_a[x].isdisjoint(prompts_b[x]) for x in prompts_a.keys() & prompts_b.keys()),
+        tools_removed=tools_only_in(tools_a, tools_b),
+        tools_added=tools_only_in(tools_b, tools_a),
         flipped=tuple(Flip(x, *a[x], *b[x]) for x in common if (a[x].rate > 0.5) != (b[x].rate > 0.5)),
-        causes=cause_changes(*([x for x in job.outcomes if x.task in a and x.task in b] for job in (first, other))),
+        causes=cause_changes(*paired),
         unpaired_tasks=unpaired,
         checksum_mismatches=changed,
         warnings=tuple(_warnings((first, other), changed, unpaired)),
     )
+
+
+def _prompts(outcomes: Sequence[Outcome]) -> dict[str, set[str]]:
+    digests: dict[str, set[str]] = {}
+    for each in filter(lambda each: each.prompt_digest, outcomes):
+        digests.setdefault(each.task, set()).add(each.prompt_digest)
+    return digests
+
+
+def _tools(outcomes: Sequence[Outcome]) -> frozenset[str] | None:
+    known = [each.tools for each in outcomes if each.tools is not None]
+    return frozenset[str]().union(*known) if known else None
 
 
 def _named_as_in(job: Job, other: Job) -> Job:

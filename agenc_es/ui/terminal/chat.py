@@ -12,6 +12,7 @@ from rich.console import Group
 from agenc_es import __version__
 from agenc_es.config import trust
 from agenc_es.events.settings import PermissionMode
+from agenc_es.harness import skill_use
 from agenc_es.harness.user_command import UserCommand
 from agenc_es.projections.state import State
 from agenc_es.store.history import HistoryFile
@@ -26,6 +27,7 @@ from agenc_es.ui.terminal.screen import Screen
 from agenc_es.ui.terminal.trust_question import trust_request
 from agenc_es.ui.terminal.turn import TurnRunner
 from agenc_es.util.errors import AgencError, BadInput, describe_error
+from agenc_es.util.words import quote
 
 
 class SlashCommand(NamedTuple):
@@ -40,8 +42,7 @@ class Chat:
     def __init__(self, current: OpenSession, commands: Mapping[str, SlashCommand]) -> None:
         self.current, self._commands = current, commands
         history = TypedHistory(HistoryFile(current.store.home), lambda: current.session.id, current.keys.redactor)
-        purposes = {name: command.purpose for name, command in commands.items()}
-        self.screen = Screen(self, history, Completions(purposes, lambda: current.workspace.cwd))
+        self.screen = Screen(self, history, Completions(self.purposes, lambda: current.workspace.cwd))
         self.feed = Feed(self.screen.show, current.keys.redactor)
         self._queue: deque[str] = deque()  # typed, and not yet acted on
         self._wake_up = asyncio.Event()
@@ -52,6 +53,17 @@ class Chat:
         self._turn_seconds: dict[str, float] = {}  # how long the last turn took, by session
         self._turn_failed = False
         self._exit_code: int | None = None
+
+    def purposes(self) -> dict[str, str]:
+        """What each /command does, then each skill that no command shadows."""
+        built_in = {name: command.purpose for name, command in self._commands.items()}
+        skills = {f"/{x.name}": quote(x.description, 70) for x in self.current.config.settings.skills if x.for_user}
+        return built_in | {name: text for name, text in skills.items() if name not in built_in}
+
+    def _command_word(self, text: str) -> str:
+        """The /command or /skill that the text starts with, if any."""
+        skill = skill_use.invoked_by(text, self.current.config.settings)
+        return f"/{skill.name}" if skill else command_word(text)
 
     async def run(self, prompt: str) -> int:
         """However it ends, the turn is closed in the log and the terminal is as it was found."""
@@ -167,7 +179,7 @@ class Chat:
         except BadInput:
             return self.screen.show(paint.error("That is not UTF-8 text, and was not sent. Set the terminal to UTF-8."))
         self._withdraw_plan_question()
-        name = "Your command" if text.startswith("!") else command_word(text)
+        name = "Your command" if text.startswith("!") else self._command_word(text)
         if self._turn and not name and not (self._turn.only_compact or self._turn.interrupted):
             self.feed.said(text)
             self.current.session.steer(text)
@@ -220,9 +232,11 @@ class Chat:
         self.feed.said(text)
         if text.startswith("!"):
             return await self._run_user_command(text[1:].strip())
-        if not (word := command_word("/help" if text == "/" else text)):
+        if not (word := self._command_word("/help" if text == "/" else text)):
             return await self.take_turn(text.strip("\n"))
-        command = self._commands[full_name(word, self._commands)]
+        if (name := full_name(word, self._commands, self.purposes())) not in self._commands:
+            return await self.take_turn(name + text.removeprefix(word).rstrip("\n"))
+        command = self._commands[name]
         while True:
             try:
                 return await command.perform(self, text.removeprefix(word).strip())

@@ -12,11 +12,12 @@ def command_word(text: str) -> str:
     return found[0] if (found := re.match(r"/[A-Za-z]*(?=\s|$)", text)) else ""
 
 
-def full_name(word: str, commands: Collection[str]) -> str:
-    """A command may be shortened to any start that no other has."""
-    names = [word] if word in commands else [name for name in commands if name.startswith(word)]
+def full_name(word: str, commands: Collection[str], with_skills: Collection[str] = ()) -> str:
+    """A command may be shortened to any start that no other has. A skill needs its whole name."""
+    names = [word] if word in commands or word in with_skills else [name for name in commands if name.startswith(word)]
     if len(names) != 1:
-        near = names or get_close_matches(word, commands, n=1)
+        near = names or [name for name in with_skills if name.startswith(word)][:3]
+        near = near or get_close_matches(word, [*commands, *with_skills], n=1)
         hint = f"Did you mean {' or '.join(near)}?" if near else "/help lists them."
         raise BadInput(f"There is no command {word}. {hint} To send it as a message, start it with a space.")
     return names[0]

@@ -127,17 +127,17 @@ class TypedHistory(History):
 
 
 class Completions(Completer):
-    """`commands` says what each does; `folder` gives the one that paths are relative to."""
+    """`commands` gives them, and what each does; `folder` gives the one that paths are relative to."""
 
-    def __init__(self, commands: Mapping[str, str], folder: Callable[[], str]) -> None:
+    def __init__(self, commands: Callable[[], Mapping[str, str]], folder: Callable[[], str]) -> None:
         self._commands, self._folder = commands, folder
         self._paths: list[str] = []
         self._listed = float("-inf")
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         typed = document.text_before_cursor
-        if re.fullmatch(r"/\w*", typed):
-            for name, purpose in self._commands.items():
+        if re.fullmatch(r"/[\w.:-]*", typed):
+            for name, purpose in self._commands().items():
                 if name.startswith(typed):
                     yield Completion(name, -len(typed), display_meta=purpose)
         elif mention := re.search(r"(?<!\S)@(\S*)\Z", document.current_line_before_cursor):

@@ -16,7 +16,7 @@ from agenc_es.util.errors import AgencError, BadInput
 
 
 async def _help(chat: Chat, _: str) -> None:
-    chat.screen.show(paint.pairs([*((name, each.purpose) for name, each in COMMANDS.items()), ("", ""), *KEYS]))
+    chat.screen.show(paint.pairs([*chat.purposes().items(), ("", ""), *KEYS]))
 
 
 async def _model(chat: Chat, rest: str) -> None:
