@@ -15,13 +15,16 @@ TOKEN = "ghp_" + "made0up" * 6
 VALUE = "wombat4711"  # a secret only because the run's own environment had it in a secret variable
 
 
-def test_why_and_grep_print_no_secret(agenc):
+def test_why_grep_and_diff_print_no_secret(agenc):
     refusal = Reply(fault=Fault("http", 400, message=f"Bad {TOKEN} and {VALUE}."))
     script = [sh(f"echo {TOKEN} $SOME_TOKEN"), call("FileRead", file_path=TOKEN), refusal]
     agenc.run(script, env={"SOME_TOKEN": VALUE})
+    failed = agenc.log().session
 
     printed = [agenc("why", "last", *flags).out for flags in ((), ("--json",))]
     printed += [agenc("grep", "made0up|wombat", "last", *flags).out for flags in ((), ("--json",))]
+    agenc.run([sh("true"), Reply("Done.")])
+    printed.append(agenc("diff", failed, "last", "--json").out)
 
     for text in printed:
         assert "*masked" in text and "made0up" not in text and VALUE not in text
