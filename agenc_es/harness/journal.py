@@ -1,14 +1,12 @@
 """The journal of a live session: it writes events to the store, then passes them to an observer."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from agenc_es.events.types import Record, TurnEnded, WorkspaceCaptured
 from agenc_es.projections import own_rows
 from agenc_es.projections.snapshots import Snapshot
 from agenc_es.projections.state import State
 from agenc_es.store.writer import Writer
-from agenc_es.util.errors import AgencError
 
 Observer = Callable[[Record, State], None]
 
@@ -33,6 +31,5 @@ class StoreJournal:
         unseen, self._unseen = self._unseen, []
         for record, state in unseen:
             if isinstance(record.event, TurnEnded):
-                with suppress(AgencError):  # the turn is recorded, and a later command can write its rows
-                    own_rows.update(self._writer.store, self._writer.session)
+                own_rows.update(self._writer.store, self._writer.session)
             self.observer(record, state)

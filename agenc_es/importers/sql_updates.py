@@ -1,6 +1,5 @@
 """Bringing the store's tables for analysis up to date for any kind of session, and checking them against the log."""
 
-import json
 import math
 import time
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from agenc_es.importers.costs import prices_digest
 from agenc_es.importers.harbor_trial import with_trial
 from agenc_es.projections import own_rows, sql_rows
 from agenc_es.projections.fold import fold_all
+from agenc_es.projections.json_values import as_object, parse
 from agenc_es.projections.run import Run
 from agenc_es.store import sql_tables
 from agenc_es.store.log import Log
@@ -69,7 +69,8 @@ def differing(store: Store, log: Log) -> list[str]:
 
 def _rows(store: Store, log: Log) -> Rows:
     log.verify_chain()
-    source, state = Transcript.with_notes(log, json.loads(store.notes(log.session))), fold_all(log.records)
+    notes = as_object(parse(store.notes(log.session), "Its notes"))
+    source, state = Transcript.with_notes(log, notes), fold_all(log.records)
     if state.imported or state.recorded:
         run = targets.to_run(source)
         rows = run_rows.rows_of(run, recorded=bool(state.recorded))

@@ -1,6 +1,7 @@
 """One of our own logs as rows of the store's tables for analysis, a turn at a time."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 
 from attrs import evolve
@@ -14,15 +15,20 @@ from agenc_es.store import sql_tables
 from agenc_es.store.log import from_row
 from agenc_es.store.sql_tables import Checkpoint, Row, Rows
 from agenc_es.store.store import Store
+from agenc_es.util.errors import AgencError
 
 _PAGE = 200  # events in memory at a time
 
 
 def update(store: Store, session: str) -> None:
-    """The session's writer calls this when a turn has ended. It reads only the events since the last checkpoint."""
-    if entry := store.entry(session):
-        start = sql_tables.checkpoint(store, session)
-        sql_tables.write(store, session, entry.hash, rows_of(_records(store, session, start.seq), start))
+    """Write the rows of the events since the last checkpoint, when a turn has ended or a fork has been made.
+
+    A failure stops nothing: the events are stored, and a later command writes their rows.
+    """
+    with suppress(AgencError):
+        if entry := store.entry(session):
+            start = sql_tables.checkpoint(store, session)
+            sql_tables.write(store, session, entry.hash, rows_of(_records(store, session, start.seq), start))
 
 
 def _records(store: Store, session: str, after: int) -> Iterator[e.Record]:
@@ -33,7 +39,8 @@ def _records(store: Store, session: str, after: int) -> Iterator[e.Record]:
 
 def rows_of(records: Iterable[e.Record], start: Checkpoint) -> Rows:
     """`records` are those after `start`. What a fork inherited has no rows: they are its parent's."""
-    rows, records, steps = Rows(start=start, end=start), iter(records), start.steps
+    rows, steps = Rows(start=start, end=start), start.steps
+    records = (each for each in records if not isinstance(each.event, e.WorkspaceCaptured))  # as `_records` does
     if not start.seq:  # the system prompt is step 1 once there is a request
         head = []
         for record in records:
@@ -45,12 +52,13 @@ def rows_of(records: Iterable[e.Record], start: Checkpoint) -> Rows:
     for record in records:
         turn.read(record)
         if isinstance(record.event, e.SessionForked):
-            reached = turn.reached()._replace(turns=0)
-            rows, turn = Rows(), _TurnReader(reached)
+            rows, reached = Rows(), turn.reached()._replace(turns=0)
         elif isinstance(record.event, e.TurnEnded):
             turn.add_to(rows)
-            turn = _TurnReader(reached := turn.reached())
-            rows.end = reached if reached.requests else Checkpoint()
+            reached = turn.reached()
+        else:
+            continue
+        turn, rows.end = _TurnReader(reached), reached if reached.requests else Checkpoint()
     turn.add_to(rows)
     return rows
 

@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from agenc_es.events import types as e
 from agenc_es.events.host import ForkContents, Workspace
-from agenc_es.projections import snapshots
+from agenc_es.projections import own_rows, snapshots
 from agenc_es.projections.fold import fold, fold_all
 from agenc_es.projections.requests import no_such_request
 from agenc_es.projections.state import State
@@ -61,6 +61,7 @@ class Fork:
         assert isinstance(last.event, e.SessionForked)
         log = Log.of([*earlier, evolve(last, event=evolve(last.event, contents=contents))], self.log.session)
         store.add(log, self.workspace.root, imported=False)
+        own_rows.update(store, log.session)
         return evolve(self, log=log, state=evolve(self.state, fork_contents=contents), no_history=no_history)
 
     def _fill(self, root: Path) -> tuple[ForkContents, str]:

@@ -14,7 +14,7 @@ from agenc_es.events.blob import Blob
 from agenc_es.events.facts import EntryKind, FileChanged, FileEntry
 from agenc_es.events.parts import text_of
 from agenc_es.harness.session_setup import rewound_from
-from agenc_es.projections import snapshots
+from agenc_es.projections import own_rows, snapshots
 from agenc_es.projections.fold import fold_all
 from agenc_es.replay import fork, restore, rewind_files
 from agenc_es.replay.rewind_files import FilePlan, Files
@@ -153,6 +153,7 @@ class Rewind:
             else:
                 backups.inherit(present.backups, sum(row.type == "tool_called" for row in self.log.rows))
         store.add(self.log, self.files.root, imported=False)
+        own_rows.update(store, self.log.session)
 
     def apply(self) -> dict[str, str]:
         """Change the files, after `record`. Returns the failures with their reasons; `log.session` goes on anyway."""

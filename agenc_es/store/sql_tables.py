@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from attrs import Factory, define
 from sqlite_utils import Database
 
+from agenc_es.util.errors import StoreError
+
 if TYPE_CHECKING:
     from agenc_es.store.store import Store
 
@@ -42,7 +44,7 @@ _SCHEMA = {
 
 
 class Checkpoint(NamedTuple):
-    """The end of a turn, and the counts up to it. Later events change no row before it."""
+    """The end of a turn or the start of a fork, and the counts up to it. Later events change no row before it."""
 
     seq: int = 0
     turns: int = 0
@@ -119,25 +121,28 @@ def strays(store: "Store") -> list[str]:
 
 
 def drop(db: Database) -> None:
-    db.execute(f"DROP TRIGGER IF EXISTS {_TRIGGER}")
-    for table in _TABLES:
-        db.execute(f"DROP TABLE IF EXISTS {table}")
+    """A table of the user's own, made before ours could be, stays."""
+    if _were_created(db):
+        db.execute(f"DROP TRIGGER IF EXISTS {_TRIGGER}")
+        for table in _TABLES:
+            db.execute(f"DROP TABLE IF EXISTS {table}")
 
 
 def forget(db: Database, session: str) -> None:
-    """Remove the session's rows from whichever of the tables exist, within the caller's transaction."""
-    if _TRIGGER in _present(db):
+    """Remove the session's rows, within the caller's transaction."""
+    if _were_created(db):
         _create(db)
         for table in _TABLES:
             db.table(table).delete_where("session = ?", [session])
 
 
 def _create(db: Database) -> None:
-    """If the user dropped one table, all start again. A table or view of the user's own is an error, and stays."""
+    """If the user dropped one table, all start again."""
     if _exist(db):
         return
-    if _TRIGGER in _present(db):
-        drop(db)
+    drop(db)
+    if taken := _present(db).intersection(_TABLES):
+        raise StoreError(f"The store has a table or view of yours called {min(taken)}. Rename it, or drop it.")
     for table, schema in _SCHEMA.items():
         db.execute(f"CREATE TABLE {table} {schema}")
     # So an earlier release's `agenc rm` removes the rows too.
@@ -146,7 +151,11 @@ def _create(db: Database) -> None:
 
 
 def _present(db: Database) -> set[str]:
-    return {name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'trigger')")}
+    return {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+
+
+def _were_created(db: Database) -> bool:
+    return bool(_present(db) & {"projected", _TRIGGER})
 
 
 def _exist(db: Database) -> bool:

@@ -19,6 +19,7 @@ from agenc_es.replay.fork import inherited
 from agenc_es.store.log import Log
 from agenc_es.store.store import Store
 from tests.harness.test_state_machine import WINDOW, replies
+from tests.rig import logs
 from tests.rig.examples import examples
 from tests.rig.model import Reply
 from tests.rig.simulation import Simulation, is_summary
@@ -41,6 +42,7 @@ def fork(sim, at):
     forked = e.SessionForked(parent=sim.session, at=1, workspace=records[0].event.workspace)
     log = Log.of(inherited(records, cuts[at % len(cuts)], forked))
     sim.store.add(log, "/app", imported=False)
+    own_rows.update(sim.store, log.session)
     sim.session = log.session
 
 
@@ -88,6 +90,15 @@ def test_the_end_of_a_turn_reads_only_that_turns_events(store, monkeypatch):
 
     assert read == [record.seq for record in sim.records]
     assert query(store.home, "SELECT turn, first_step, last_step FROM turns") == [(1, 2, 3), (2, 4, 5), (3, 6, 7)]
+
+
+def test_a_log_that_stops_at_a_capture_has_the_same_rows_by_either_route(store):
+    store.add(log := Log.of(logs.records()[:4]), "/w", imported=False)
+
+    own_rows.update(store, log.session)
+
+    assert query(store.home, "SELECT status, model_calls FROM turns") == [("unfinished", 0)]
+    assert sql_updates.differing(store, log) == []
 
 
 def test_arguments_are_valid_json_within_the_limit_and_say_when_they_were_cut():

@@ -1,14 +1,17 @@
 """The tables for analysis, as the commands keep them and as docs/sql.md describes them."""
 
 import re
+import subprocess
 
 import pytest
 
 from tests.rig import logs, trials
 from tests.rig.agenc import BYPASS, CHECKOUT, DONE, call, sh, wait_until
+from tests.rig.conversation import Conversation
 from tests.rig.files import FIXTURES
 from tests.rig.model import Fault, Reply
 from tests.rig.recording import record, sdk_agent
+from tests.rig.rewinding import back, go, undo
 from tests.rig.sql_tables import TABLES, assert_agrees, assert_all_agree, everything, query
 from tests.store.test_released_formats import restore
 
@@ -60,7 +63,24 @@ def test_a_fork_counts_only_its_own_calls_and_rm_leaves_nothing(agenc):
     assert {table: len(rows) for table, rows in everything(agenc.home).items()} == dict(
         zip(TABLES, (1, 1, 0), strict=True)
     )
-    assert b"zanzibar" not in (agenc.home / "events.db").read_bytes()
+    # Another process reads the file: closing it here would drop this process's SQLite locks.
+    assert subprocess.run(["grep", "-rq", "zanzibar", agenc.home]).returncode == 1
+
+
+def test_a_rewound_conversation_counts_each_reply_once(agenc):
+    with Conversation(agenc, [DONE] * 4) as conversation:
+        conversation.say("First.")
+        conversation.say("Second.")
+        parent = conversation.session.id
+        go(conversation, back(conversation, 1))
+        conversation.say("Instead.")
+        go(conversation, undo(conversation))
+        conversation.say("Third.")
+
+        sql = "SELECT session = ?, turn, prompt, model_calls FROM turns ORDER BY time"
+        expected = [(1, 1, "First.", 1), (1, 2, "Second.", 1), (0, 1, "Instead.", 1), (1, 3, "Third.", 1)]
+        assert query(agenc.home, sql, parent) == expected
+    assert_all_agree(agenc)
 
 
 def test_a_killed_run_gets_its_rows_from_the_next_run_and_they_are_replaced_when_it_is_resumed(agenc):
@@ -164,5 +184,5 @@ def test_a_table_of_the_users_own_with_the_same_name_stays_and_stops_no_run(agen
 
     assert agenc.run([DONE]).code == agenc("rm", "last").code == 0
 
-    assert "table turns already exists" in agenc("verify").err
+    assert "of yours called turns" in agenc("verify").err and agenc("verify", "--rebuild").code == 1
     assert query(agenc.home, "SELECT * FROM turns") == [("mine",)]
