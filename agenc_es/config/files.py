@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from agenc_es.config import disk, headers, options, safety_keys, servers
+from agenc_es.config import disk, headers, hooks, options, safety_keys, servers
 from agenc_es.config.options import OPTIONS, checked
 from agenc_es.events.parts import Price
 from agenc_es.util.errors import BadInput
@@ -33,6 +33,8 @@ def parse(content: str, path: Path, warn: Callable[[str], None], user_home: str,
             layer["prices"] = _prices(value, path)
         elif key == "headers":
             layer["headers"] = headers.read(value, path)
+        elif key == "hooks":
+            layer["hooks"] = hooks.read(value, path, warn)
         elif key == "mcp_servers":
             layer["servers"] = servers.read(value, path, warn)
         elif key == "tools" and isinstance(value, dict) and not safety_keys.is_guard(key, value):  # Codex has one
@@ -63,7 +65,7 @@ def _suggestion(key: str) -> str:
     table, _, inner = key.partition(".")
     if inner in _BY_KEY:
         return f" Move {inner} above [{table}] and every other table."
-    return options.did_you_mean(key, [*_BY_KEY, *_TABLES, "mcp_servers", "headers"])
+    return options.did_you_mean(key, [*_BY_KEY, *_TABLES, "mcp_servers", "headers", "hooks"])
 
 
 def _prices(table: object, path: Path) -> dict[str, Price]:

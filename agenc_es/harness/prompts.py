@@ -45,7 +45,8 @@ def choose(state: State, settings: Settings, host: Host) -> TurnPrompt:
         names, paragraphs = [*names, "skills"], [*paragraphs, skills]
     paragraphs += [f"Instructions from {each.path}:\n{each.text}" for each in state.instructions]
     paragraphs += filter(None, [settings.append_system_prompt])
-    return turn_prompt.pack(names, "\n\n".join(paragraphs), tools_for(settings, host))
+    packed = turn_prompt.pack(names, "\n\n".join(paragraphs), tools_for(settings, host))
+    return evolve(packed, changed=turn_prompt.changed_by_user(state.resume_settings or settings, settings))
 
 
 def tools_for(settings: Settings, host: Host) -> tuple[ToolSpec, ...]:
