@@ -7,7 +7,19 @@ from pathlib import Path
 
 from attrs import Factory, evolve, frozen
 
-from agenc_es.config import claude_settings, disk, enclosing, files, guards, mcp_json, models, own_prompt, skills, trust
+from agenc_es.config import (
+    claude_hooks,
+    claude_settings,
+    disk,
+    enclosing,
+    files,
+    guards,
+    mcp_json,
+    models,
+    own_prompt,
+    skills,
+    trust,
+)
 from agenc_es.config.files import Layer
 from agenc_es.config.home import user_home
 from agenc_es.config.keys import Keys
@@ -71,19 +83,19 @@ def load(options: SessionOptions, root: str, keys: Keys, warn: Callable[[str], N
         return disk.read(path) if os.path.isfile(path) else options.read_once(path)
 
     user = parse(disk.read(path), path) if os.path.lexists(path := home / "config.toml") else {}
-    contents = {} if options.ignore_project or root == options.ignored_root else trust.read_trusted(root, home).contents
+    ignored = options.ignore_project or root == options.ignored_root
+    contents = {} if ignored else trust.read_trusted(root, home).contents
     project = [parse(content, path) for path, content in contents.items()]
     for layer in project:
         own_prompt.require_file_within(root, layer)
     extra = parse(read(extra_file), extra_file) if extra_file else {}
-    denied = (
-        ()
-        if options.ignore_project
-        else (*enclosing.deny_rules(root, environment), *claude_settings.deny_rules(root, warn, environment))
-    )
+    denied: tuple[str, ...] = ()
+    if not options.ignore_project:
+        denied = (*enclosing.deny_rules(root, environment), *claude_settings.deny_rules(root, warn))
     layers = [
         user,
         *project,
+        {} if ignored else {"hooks": claude_hooks.read(root, home, warn)},
         extra,
         guards.stricter(recorded, _merged([user, *project, extra]), extra),
         _from_environment(environment),
@@ -109,8 +121,7 @@ def load(options: SessionOptions, root: str, keys: Keys, warn: Callable[[str], N
         raise BadInput("--check holds an API key, and would be recorded and shown to the model. Take the key out.")
     if merged.pop("system_prompt_file", None):
         merged["system_prompt"] = own_prompt.system_prompt(layers, read)
-    for field in merged.keys() & {"system_prompt", "append_system_prompt"}:
-        merged[field] = keys.redactor.clean_text(merged[field])
+    merged |= {x: keys.redactor.clean_text(merged[x]) for x in ("system_prompt", "append_system_prompt") if x in merged}
     if (tools := merged.get("tools")) is not None:
         if tools != recorded.get("tools"):  # a resumed session may have lost a server
             own_prompt.check_tools(tools, [server.name for server in servers])

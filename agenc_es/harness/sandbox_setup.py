@@ -62,7 +62,7 @@ def inspect_host(
         if git.writable:  # or `git status` would rewrite the index, over what the user staged meanwhile
             environment = {**environment, "GIT_OPTIONAL_LOCKS": "0"}
         for port in () if settings.network else settings.forward_ports:
-            forwarding.open_port(folder, port)
+            forwarding.open_port(folder, port, take_over=not settings.headless)
         memory = folder / ("holder-with-network" if settings.network else "holder")
         confined = sandbox.Sandbox(environment, view, network=settings.network, memory=memory, guards=guards)
         if problem := confined.problem():
