@@ -17,6 +17,7 @@ from tests.trials.harbor.jobs import by_task, write_task
 pytestmark = pytest.mark.timeout(900)  # it may have to build the bundle
 
 SERVER = Path(__file__).parents[2] / "rig" / "mcp_server.py"
+PING = "from mcp.server.mcpserver import MCPServer; s = MCPServer('s'); s.tool('ping')(lambda: 'pong'); s.run()"
 TOKEN = "made-up-token-0123456789"
 
 
@@ -45,8 +46,11 @@ def test_a_job_with_a_prompt_tools_skills_and_a_server_is_compared_with_a_plain_
         definition.write(
             '[environment]\nskills_dir = "/skills"\n[[environment.mcp_servers]]\nname = "the.shop"\n'
             f'transport = "streamable-http"\nurl = "{shop}"\nheaders = {{ Authorization = "Bearer ${{SHOP_TOKEN}}" }}\n'
+            '[[environment.mcp_servers]]\nname = "local"\ntransport = "stdio"\n'
+            f'command = "/installed-agent/agenc/bin/python"\nargs = ["-c", "{PING}"]\n'  # the image has no Python
         )
-    replies = [DONE, call("mcp__the_shop__authorization"), sh("env; sh /skills/stamp/go.sh"), DONE]
+    replies = [call("mcp__local__ping"), DONE]
+    replies += [call("mcp__the_shop__authorization"), sh("env; sh /skills/stamp/go.sh"), DONE]
     options = [f"system_prompt_file={tmp_path}/own.md", "append_system_prompt=Sign off.", "tools=Bash,mcp.the_shop"]
     options = [word for option in options for word in ("--ak", option)] + ["--skill", tmp_path / "stamp"]
 
@@ -60,11 +64,12 @@ def test_a_job_with_a_prompt_tools_skills_and_a_server_is_compared_with_a_plain_
     assert last.system.startswith("Be terse.") and last.system.endswith(
         "(/skills/stamp/SKILL.md): Stamps.\n\nSign off."
     )
+    assert model.requests[1].tool_results == ["pong"]
     assert "withheld" in last.tool_results[0] and "MCP_AUTH" not in last.tool_results[1]
     assert harbor.files_with(TOKEN) == []
     assert own.read("agent/trajectory.json")["steps"][0]["message"] == last.system
     compared = json.loads(agenc("report", harbor.jobs / "a", harbor.jobs / "b", "--json").out)["comparison"]
     assert (compared["tasks_with_other_prompt"], compared["tools_added"]) == (1, [])
-    assert compared["tools_removed"] == ["Edit", "FileRead", "Write", "kill_process", "write_stdin"]
+    assert compared["tools_removed"] == ["Edit", "FileRead", "Write", "kill_process", "mcp__local__ping", "write_stdin"]
     assert "differs in 1 task" in agenc("report", harbor.jobs / "a", harbor.jobs / "b").out
     assert "Did you mean Edit?" in (refused := harbor("--ak", "tools=Edt")).stdout + refused.stderr
