@@ -130,6 +130,11 @@ def with_variable(variable: str, value: str) -> list[int]:
     return [each.pid for each in table() if entry in _read(f"/proc/{each.pid}/environ").split(b"\0")]
 
 
+def has_variable(pid: int, variable: str) -> bool:
+    """Whether the process was started with it, whatever its value. Linux only."""
+    return os.fsencode(f"\0{variable}=") in b"\0" + _read(f"/proc/{pid}/environ")
+
+
 def short_name(pid: int) -> str:
     """The name of the process's program, which even a zombie still has."""
     return _read(f"/proc/{pid}/comm").decode(errors="replace").strip()

@@ -11,12 +11,14 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from agenc_es.system import processes
+from agenc_es.system.keeper.client import LOG_VARIABLE
 from agenc_es.system.launcher import PACKAGE, Launcher
 from agenc_es.system.mounts import PROTECTED_NAMES, TMP, FileSystemView, Mount, within
 from agenc_es.system.sandbox.bwrap import mount_options
@@ -25,6 +27,7 @@ from agenc_es.util.errors import BadInput
 from agenc_es.util.secret_names import is_secret_name
 
 INSTALL = "Install it with `sudo apt-get install bubblewrap` (or dnf, pacman, apk)"
+_ENDING_SECONDS = 1.0  # a service that has cleared its environment delays each turn by this much
 _LOGIN = re.compile(  # in a URL, as a password or a token; in a header; or in a connection string or a query
     r"://([^\s/:@]*:[^\s/@]+|[^\s/@]{20,})@|:[^\s@]+@tcp\(|^authorization: "
     r"|(pass(word|wd|phrase)|\b(pass|pwd|sig)|secret|token|(api|access|account)[-_]?key|[?&]key) *= *[^\s;&]",
@@ -78,6 +81,7 @@ class Sandbox(Launcher):
         self._init = ""
         with suppress(OSError):
             self._init = memory.read_text()
+        _wait_if_ending(self._init)
 
     def problem(self) -> str:
         """Why the sandbox cannot start here, and what to do about it; empty if it can."""
@@ -193,6 +197,15 @@ def without_secrets(environment: Mapping[str, str], passed: Sequence[str]) -> di
     if any(name.startswith("GIT_CONFIG_") for name in environment.keys() - kept.keys()):
         kept.pop("GIT_CONFIG_COUNT", None)  # git refuses to run if a setting that this counts is missing
     return kept
+
+
+def _wait_if_ending(init: str) -> None:
+    """With no command left in it, the last turn's sandbox is about to end, and would kill a keeper that joined it."""
+    give_up = time.monotonic() + _ENDING_SECONDS
+    while (pid := processes.pid_of(init)) and time.monotonic() < give_up:
+        if any(processes.has_variable(each.pid, LOG_VARIABLE) for each in processes.descendants(pid)):
+            return
+        time.sleep(0.01)
 
 
 def _inode(path: str) -> int:
