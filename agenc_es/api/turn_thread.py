@@ -11,11 +11,11 @@ from collections.abc import Callable
 
 from agenc_es.api.keywords import Request, as_agenc_error
 from agenc_es.config.keys import Keys
-from agenc_es.events.types import Record, TurnStarted, WarningIssued, WorkspaceCaptured
+from agenc_es.events.types import HookFinished, Record, TurnStarted, WarningIssued, WorkspaceCaptured
 from agenc_es.harness.headless_turn import HeadlessTurn, Prepared
 from agenc_es.harness.session import Session
 from agenc_es.harness.session_setup import record_move
-from agenc_es.projections import stream_json
+from agenc_es.projections import hook_text, stream_json
 from agenc_es.projections.state import State
 from agenc_es.projections.stream_json import Json
 from agenc_es.ui import plain
@@ -125,6 +125,8 @@ class TurnThread(HeadlessTurn):
             return
         if isinstance(event, WarningIssued):
             self.warn(event.text)
+        elif isinstance(event, HookFinished) and hook_text.needs_attention(event):
+            self.warn(hook_text.describe(event))
         elif isinstance(event, WorkspaceCaptured) and event.off:
             self.warn(f"Workspace capture is off, since {event.off}. Forks and replays that execute need it.")
         for notification in stream_json.notifications(self.session.id, record, state):

@@ -41,6 +41,14 @@ def test_two_prompts_are_compared(agenc):
     assert short < long
 
 
+@pytest.mark.sandbox
+def test_a_hook_blocks_a_push(agenc):
+    printed = example(agenc, "guard_hook.py")
+
+    assert printed[0] == "ok: echo 1.1 > VERSION" and printed[1].endswith(": git push")
+    assert "Leave pushing to a person." in "".join(printed[2:])
+
+
 def test_a_jobs_failures_are_listed(agenc):
     trials.trial(job := agenc.work / "job", "a__1")
     trials.trial(job, "b__1", FIXTURES / "stream-retry-failure.jsonl", reward=0.0)

@@ -4,6 +4,7 @@ import inspect
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -18,7 +19,7 @@ import agenc_es
 from agenc_es.commands import load_command
 from agenc_es.events.types import SessionStarted, TurnEnded, TurnStarted
 from tests.rig import files
-from tests.rig.agenc import CHECKOUT, DONE, KEY, call, sh, wait_until
+from tests.rig.agenc import CHECKOUT, DONE, KEY, call, free_port, sh, wait_until
 from tests.rig.model import Fault, Reply
 
 BYPASS = {"dangerously_bypass_approvals_and_sandbox": True}
@@ -102,6 +103,12 @@ def test_a_prompt_file_is_the_callers_and_no_tools_means_none(agenc, run, monkey
     result = run(lambda got: Reply(f"{got.tool_names} {got.system}"), system_prompt_file="prompt.md", tools=())
 
     assert result.final_message.startswith("[] The caller's.")
+
+
+def test_a_hook_that_fails_is_logged(agenc, run, caplog):
+    agenc.configure('[[hooks.Stop]]\ncommand = "echo $((6 * 7)) went wrong >&2; exit 1"')
+
+    assert run([DONE]).exit_code == 0 and "42 went wrong" in caplog.text
 
 
 def test_a_deadline_counts_from_the_call(agenc, run):
@@ -223,6 +230,19 @@ def test_eight_runs_share_a_process_and_a_new_store_and_leave_the_process_as_it_
     for number, (code, message) in enumerate(report["ended"]):
         assert code == 0 and f"in project-{number}" in message
         assert (agenc.work / f"project-{number}/number").read_text() == f"{number}\n"
+
+
+@pytest.mark.sandbox
+def test_a_forwarded_port_is_its_runs_alone_and_closes_with_it(run):
+    keywords = {"forward_port": free_port(), "dangerously_bypass_approvals_and_sandbox": False}
+
+    def start_another(event):
+        if event["method"] == "event.message_chunk":
+            with pytest.raises(agenc_es.AgencError, match="cannot be forwarded"):
+                run([DONE], **keywords)
+
+    assert run([DONE], on_event=start_another, **keywords).final_message == "Done."
+    socket.create_server(("127.0.0.1", keywords["forward_port"])).close()
 
 
 def test_an_mcp_server_gets_the_home_of_the_run_and_ends_with_it(agenc, run):
