@@ -7,9 +7,11 @@ from agenc_es import __version__
 from agenc_es.events import types as e
 from agenc_es.events.blob import Blob
 from agenc_es.events.facts import CommandRan, Exchange, Interrupted, Output, ResolvedPath
+from agenc_es.events.hooks import HookRan
 from agenc_es.events.host import Host, Workspace
 from agenc_es.events.parts import Text
 from agenc_es.events.settings import Settings
+from agenc_es.harness import hook_input
 from agenc_es.harness.driver import Driver
 from agenc_es.harness.world import World
 from agenc_es.projections import requests
@@ -42,6 +44,8 @@ class Simulation(World):
         self.settings |= {"permission_mode": "bypassPermissions", "sandbox_mode": "danger-full-access"}
         self.settings |= {"output_format": "json", **settings}
         self.chosen = None  # the names of the settings that the user chose, if not all
+        self.hooks, self.hook_runs = (), Counter()
+        self.hook_script = lambda given: (0, "")  # from a hook's input to its exit code and output
         self.session, self.clock = new_session_id(), 1_800_000_000.0
         self.requests, self.refused, self.runs, self.committed = [], [], Counter(), []
 
@@ -55,7 +59,17 @@ class Simulation(World):
     def replay(self, ablate=None, **options):
         return verdicts.replay(self.store.load(self.session), ablate=ablate, **options)
 
-    def turn(self, task, *, crash_after=None, durable=True, signal_after=None, only_compact=False, **settings):
+    def turn(
+        self,
+        task,
+        *,
+        crash_after=None,
+        durable=True,
+        signal_after=None,
+        typed_after=None,
+        only_compact=False,
+        **settings,
+    ):
         """How the turn ended; None if it crashed after `crash_after` events, with those on disk if `durable`."""
         records, chosen = self.records, self.settings | settings
         if records:
@@ -65,10 +79,16 @@ class Simulation(World):
             self._inbox = [e.SessionStarted(version=__version__, seed=7, workspace=workspace)]
         turn = Settings(**chosen, chosen=self.chosen or tuple(chosen))
         self._next_turn = e.TurnStarted(
-            content=(Text(task),) if task else (), settings=turn, host=HOST, only_compact=only_compact
+            content=(Text(task),) if task else (),
+            settings=turn,
+            host=HOST,
+            only_compact=only_compact,
+            hooks=self.hooks,
+            source=("resume" if records else "startup") if self.hooks else "",
         )
         self._added, self._pending, self._outcome = 0, [], None
         self._crash_after, self._durable, self._signal_after = crash_after, durable, signal_after
+        self._typed_after = typed_after
         with Writer(self.store, self.session, "/app") as self._writer:
             last = requests.last_body(records)
             driver = Driver(self, fold_all(records), last)
@@ -87,6 +107,8 @@ class Simulation(World):
         assert self._added < MAX_EVENTS, "the run does not end"
         if self._added == self._signal_after and not self._next_turn:
             self._inbox.append(e.SignalReceived(name="SIGTERM"))
+        if self._added == self._typed_after and not self._next_turn:
+            self._inbox.append(e.UserSteered(text=f"Typed at {record.seq}."))
         if self._added == self._crash_after:
             if self._durable:
                 self.commit()
@@ -147,6 +169,16 @@ class Simulation(World):
         self._inbox += [] if word == "serve" else [e.ProcessEnded(process=job.number, exit_code=0)]
         started = {"pid": self._outcome.pid, "command": job.access.cmd, "log": self._outcome.log}
         return e.ProcessStarted(process=job.number, detached=word == "serve", **started)
+
+    def run_hook(self, state):
+        assert not self._pending, "a hook ran before its start was committed"
+        if state.turn.stop:
+            return HookRan(state="interrupted")
+        self.hook_runs[next(x.seq for x in reversed(self.committed) if isinstance(x.event, e.HookStarted))] += 1
+        exit_code, printed = self.hook_script(hook_input.payload(state))
+        output = Output.of(len(printed), printed.encode(), b"")
+        ended = "timed_out" if exit_code is None else "exited"
+        return HookRan(state=ended, exit_code=exit_code, **{"stderr" if exit_code else "stdout": output})
 
     def exchange(self, state, encoder):
         assert not self._pending, "a request left before it was committed"
