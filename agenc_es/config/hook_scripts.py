@@ -79,7 +79,7 @@ def require_out_of_reach(hooks: Iterable[Hook], roots: Sequence[str], home: str)
 
 
 def _hooks_folder(path: str) -> str:
-    found = re.match(r".*/\.(claude|agenc)/hooks(?=/)", path)
+    found = re.match(r".*/\.(claude|agenc|agents)/hooks(?=/)", path)
     return found[0] if found else ""
 
 
