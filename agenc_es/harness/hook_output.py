@@ -9,6 +9,7 @@ from agenc_es.events.facts import Output
 from agenc_es.events.hooks import HookRan, HookVerdict
 from agenc_es.events.types import HookFinished
 from agenc_es.harness import hook_input, results
+from agenc_es.projections import hook_text
 from agenc_es.projections.state import State
 from agenc_es.system.terminal_text import excerpt
 from agenc_es.util import json_depth
@@ -37,7 +38,7 @@ def finished(state: State, ran: HookRan | None) -> HookFinished:
     errors = excerpt(ran.stderr, limit).strip()
 
     def failed(cause: str, verdict: HookVerdict = "failed") -> HookFinished:
-        text = f"The {hook.event} hook `{clip(hook.command, 300)}` {cause}.\n{clip(errors, 2_000)}".rstrip()
+        text = f"{hook_text.name_of(event)} {cause}.\n{clip(errors, 2_000)}".rstrip()
         if hook.sandbox and state.turn.host.confines(state.turn.settings) and _SANDBOX_ERROR.search(errors):
             text += "\nIt ran in the sandbox. If it needs more, the user can grant that, or set sandbox = false on it."
         return evolve(event, verdict=verdict, text=text)
@@ -49,7 +50,7 @@ def finished(state: State, ran: HookRan | None) -> HookFinished:
     missing = ": command not found" in errors and (ran.exit_code != 0 or hook.event == "PreToolUse")
     unreadable = ran.exit_code == 2 and re.match(r"\S+: (\d+: )?(can't open file|cannot open|Can't open)", errors)
     if ran.exit_code >= 126 or unreadable or (ran.exit_code != 2 and missing):
-        return failed(f"could not run (exit code {ran.exit_code})")
+        return failed(f"could not run (exit code {ran.exit_code})" if ran.exit_code else "could not run a program")
     if ran.exit_code == 2 and hook.event != "SessionStart":
         return evolve(event, verdict="block", text=errors or _reason_on_stdout(ran.stdout, limit) or NO_REASON)
     try:

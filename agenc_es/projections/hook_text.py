@@ -8,6 +8,12 @@ _BLOCKS = {"PreToolUse": "blocked the call", "UserPromptSubmit": "blocked the pr
 _OTHERS = {"block": "objected", "stop": "ended the turn", "ask": "asked for approval", "allow": "allowed the call"}
 
 
+def name_of(event: HookFinished) -> str:
+    """A long command keeps its end, which is where a script's name is."""
+    command = " ".join(event.command.replace("`", "'").split())
+    return f"The {event.event} hook `{command if len(command) <= 80 else f'{command[:30]}…{command[-49:]}'}`"
+
+
 def describe(event: HookFinished) -> str:
     """Empty if the hook passed, and changed and said nothing."""
     if event.verdict in ("failed", "warn"):
@@ -23,9 +29,10 @@ def describe(event: HookFinished) -> str:
         event.message and f"says: {event.message}",
     ]
     done = "\nIt ".join(action for action in actions if action)
-    return done and f"The {event.event} hook `{clip(event.command, 300)}` {done}"
+    return done and f"{name_of(event)} {done}"
 
 
 def needs_attention(event: HookFinished) -> bool:
-    """Whether the user is told as it happens. The turn's end gives the reason for a `stop`."""
-    return event.verdict in ("block", "failed", "warn") or bool(event.message or event.arguments)
+    """Whether the user is told as it happens. A denial or the turn's end reports some verdicts itself."""
+    denied = (event.event, event.verdict) == ("PreToolUse", "failed")
+    return not denied and (event.verdict in ("block", "failed", "warn") or bool(event.message or event.arguments))

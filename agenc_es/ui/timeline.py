@@ -184,7 +184,7 @@ def _describe(event: e.Event, state: State) -> tuple[str, str, bool]:
         case e.HookStarted():
             return "hook", f"{event.event}: {event.command}", True
         case e.HookFinished():
-            text = hook_text.describe(event)
+            text = hook_text.describe(event).replace("` ", "`\n", 1)  # or a long command would crowd out the rest
             return "hook", text or f"The {event.event} hook passed.", not text
         case e.WorkspaceMoved():
             return "moved", f"to {event.workspace.root}", False

@@ -40,7 +40,7 @@ def test_the_model_cannot_change_a_guard_and_one_in_a_hidden_folder_runs(agenc):
     save(agenc.user / ".claude/login", "private")
     config = hook("PreToolUse", 'bash "$CLAUDE_PROJECT_DIR"/tools/guard.sh') + hook("Stop", "sh .claude/hooks/note.sh")
     agenc.configure(config + hook("PreToolUse", "bash ~/.claude/hooks/no_reads.sh", matcher="Read"))
-    attempts = "g=tools; echo x > $g/guard.sh; mv $g moved; touch .cl''aude/hooks/$g.py; cat ~/.claude/login"
+    attempts = "g=tools; echo x > $g/guard.sh; mv $g moved; h=.claude/hooks; touch $h/$g.py; cat ~/.claude/login"
     script = [call("Write", file_path=str(guard), content=""), sh(attempts), call("FileRead", file_path="a")]
 
     ran = agenc.run([*script, DONE], "--bypass-approvals", bypass=False)

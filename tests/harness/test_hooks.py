@@ -154,7 +154,7 @@ FAILURES = {
     "./missing.sh": "could not run",
     "no-such-jq; exit 0": "command not found",
     "kill -9 $$": "exit code 137",
-    "echo 'Traceback (most recent call last):' >&2; exit 1": "exited with code 1",
+    "echo '    at main (/app/guard.js:3:9)' >&2; exit 1": "exited with code 1",
     f"echo Checking; {permission('deny')}": "one JSON object",
     permission("defer"): "'defer' is not supported",
     answer(updatedInput={"colour": "red"}): "no argument colour",

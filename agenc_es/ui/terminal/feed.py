@@ -133,7 +133,7 @@ class Feed:
         if self._call and event.arguments:  # the user must be asked about the call that will run
             self._call = evolve(self._call, arguments=event.arguments)
             self._diff = calls.proposed(self._call, "", self._redactor)
-        if hook_text.needs_attention(event):
+        if hook_text.needs_attention(event) and not (self._call and event.verdict == "block"):  # its result says so
             self._show(paint.warning(clip(hook_text.describe(event), 1_000)))
 
     def _finished(self, call: e.ToolCalled, finished: e.ToolFinished) -> None:
