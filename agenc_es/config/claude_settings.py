@@ -21,7 +21,7 @@ _SKIP = "To run without its deny rules, give --ignore-project-config."
 
 def deny_rules(root: str, warn: Callable[[str], None], environment: Mapping[str, str] = os.environ) -> tuple[str, ...]:
     """Each rule is written `RULE in FILE`. One warning for each file names all that is not in force."""
-    rules, depth = list[str](), len(enclosing.folders_above(root))
+    rules, depth = list[str](), len(enclosing.folders_above(root, environment))
     for name in ("../" * up + file for up in range(depth, -1, -1) for file in CLAUDE_FILES):
         if not os.path.lexists(path := Path(os.path.normpath(Path(root, name)))):
             continue

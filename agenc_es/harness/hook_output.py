@@ -24,7 +24,7 @@ _OUTPUT_KEYS = ("updatedMCPToolOutput", "updatedToolOutput")
 _VERDICTS: dict[str, HookVerdict] = {"": "pass", "allow": "allow", "approve": "allow", "ask": "ask"}
 _VERDICTS |= {"deny": "block", "block": "block"}
 # Exit code 1 is a warning in the protocol. With one of these, it means that the script never got to its decision.
-_CRASH = re.compile(r"^Traceback \(most recent|^Node\.js v\d|^\s+at .+:\d+:\d+\)?$|Read-only file system", re.MULTILINE)
+_CRASH = re.compile(r"^Traceback \(most recent|^Node\.js v\d|^\s*at .+:\d+:\d+\)?$|Read-only file system", re.MULTILINE)
 _SANDBOX_ERROR = re.compile(r"Read-only file system|Network is unreachable|Could not resolve|No such file")
 
 

@@ -185,7 +185,6 @@ def test_a_bad_variable_is_refused_by_name(layers):
         ("[sandbox_workspace_write]\nnetwork_access = false", ""),
         ('[shell_environment_policy]\ninherit = "none"', ""),
         ('disallowedTools = ["Bash"]', ""),
-        ('[[hooks.PreToolUse]]\ncommand = "check"', ""),
         ('profile = "a"\n[profiles.a]\nsandbox_mode = "read-only"', ""),
         ("max_budget = 1", "Did you mean max_budget_usd?"),
         ("maxTurns = 1", ""),

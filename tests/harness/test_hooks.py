@@ -6,10 +6,15 @@ import signal
 
 import pytest
 
+from agenc_es.config.hooks import EVENTS
 from agenc_es.events import types as e
+from agenc_es.events.hooks import Hook
+from agenc_es.replay.faults import Fault
 from tests.rig.agenc import BYPASS, DONE, call, sh, wait_until
 from tests.rig.hooks import answer, hook, permission
-from tests.rig.model import Reply, ToolCall
+from tests.rig.model import Reply, ToolCall, in_order
+from tests.rig.simulation import Simulation, is_summary
+from tests.rig.terminal import Terminal
 
 LOG = 'cat >> "$CLAUDE_PROJECT_DIR/seen.jsonl"'
 NO_RM = 'if grep -q \'"command":"rm \'; then echo Use trash. >&2; exit 2; fi'
@@ -66,7 +71,7 @@ def test_a_block_reaches_the_model_and_every_view_and_no_replay_runs_the_hook(ag
     assert "blocked the call" in atif and token not in atif
     exported, elsewhere = agenc.export(), {"AGENC_HOME": str(agenc.folder / "empty")}
     assert token not in exported.read_text() and "identical" in agenc("replay", exported, env=elsewhere).out
-    assert "recovered" in agenc("replay", "last", "--fault", "truncate@2").out
+    assert "recovered" in agenc("replay", "last", "--fault", "truncated@2").out
     assert runs.read_text() == "\n\n"
 
 
@@ -202,3 +207,64 @@ def test_a_run_stopped_during_a_guard_does_not_make_the_call_or_run_the_hook_aga
     assert [each.status for each in agenc.events(e.ToolFinished)] == ["not_run", "ok"]
     assert (agenc.work / "began").read_text() == "\n" and not (agenc.work / "made").exists()
     assert "no config file gives now" in resumed.err
+
+
+def test_the_terminal_asks_for_trust_and_then_about_the_call_as_a_hook_changed_it(agenc):
+    asks = answer(updatedInput={"command": "touch rewritten"}, permissionDecision="ask", reason="Is this right?")
+    (agenc.work / ".claude").mkdir()
+    (agenc.work / ".claude/settings.json").write_text(json.dumps({"hooks": {"PreToolUse": [{"command": asks}]}}))
+    model = agenc.serve([sh("touch original"), DONE])
+
+    with Terminal(agenc, *agenc.flags(model), BYPASS, "Go.") as terminal:
+        terminal.sees("Trust them?")
+        terminal.say("y")
+        terminal.sees("A hook asks: Is this right?")
+        assert "Run touch rewritten" in terminal.text and "Always" not in terminal.text
+        terminal.say("y")
+        terminal.rests("Done.")
+
+    assert (agenc.work / "rewritten").exists() and not (agenc.work / "original").exists()
+
+
+def simulated(store, script, answers, **settings):
+    """A run with one hook for each event. `answers` gives an exit code and an output for a hook's input, or None."""
+    sim = Simulation(store, script, **settings)
+    sim.hooks = tuple(Hook(event=event, command=event) for event in EVENTS)
+    sim.hook_script = lambda given: answers(given) or (0, "")
+    return sim
+
+
+@pytest.mark.parametrize("stop", [{"typed_after": 9}, {"crash_after": 5}, {"signal_after": 2}])
+def test_text_that_was_typed_or_cut_off_from_its_hook_is_checked_before_it_is_sent(store, stop):
+    def answers(given):
+        return "secret" in given.get("prompt", "").replace("Typed", "secret") and (2, "No.")
+
+    sim = simulated(store, in_order([Reply(shell="print 1"), DONE]), answers)
+
+    sim.turn("The task." if "typed_after" in stop else "A secret.", **stop)
+    sim.turn("")
+
+    assert [each.verdict for each in sim.events(e.HookFinished)].count("block") == 1
+    assert sim.turn("Next.").exit_code == 0 and sim.replay().verdict == "identical"
+    assert not any("secret" in request.text or "Typed" in request.text for request in sim.requests)
+
+
+def test_a_run_with_every_hook_and_a_compaction_recovers_from_faults_and_replays_in_another_release(store, monkeypatch):
+    def answers(given):
+        objects = given.get("stop_hook_active") is False or given["hook_event_name"] == "PostToolUse"
+        return (2, "Lint it.") if objects else given.get("source") == "compact" and (0, "Use tabs.")
+
+    replies = iter([Reply(shell="print 5900")] * 5)
+    window = {"window": 12_000, "context_window": 12_000}
+    sim = simulated(store, lambda x: Reply("Summary.") if is_summary(x) else next(replies, DONE), answers, **window)
+
+    assert sim.turn("The task.").exit_code == 0
+
+    assert sim.events(e.CompactionFinished) and "Use tabs." in sim.requests[-1].text
+    for at in range(1, len(sim.requests) + 1):
+        assert sim.replay(fault=Fault("truncated", at)).verdict == "recovered"
+    monkeypatch.setattr("agenc_es.replay.strict.__version__", "99.0")
+    monkeypatch.setattr("agenc_es.harness.hooks._for_model", lambda result: [f"Reworded: {result.finished}"])
+    assert sim.replay().verdict == "identical"
+    monkeypatch.setattr("agenc_es.harness.hooks._for_model", lambda result: ["Something happened."])
+    assert sim.replay().verdict == "diverged"
