@@ -91,7 +91,7 @@ def load(options: SessionOptions, root: str, keys: Keys, warn: Callable[[str], N
     extra = parse(read(extra_file), extra_file) if extra_file else {}
     denied: tuple[str, ...] = ()
     if not options.ignore_project:
-        denied = (*enclosing.deny_rules(root, environment), *claude_settings.deny_rules(root, warn))
+        denied = (*enclosing.deny_rules(root, environment), *claude_settings.deny_rules(root, warn, environment))
     layers = [
         user,
         *project,

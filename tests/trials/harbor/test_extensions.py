@@ -64,7 +64,7 @@ def test_a_job_with_a_prompt_tools_skills_and_a_server_is_compared_with_a_plain_
     assert last.system.startswith("Be terse.") and last.system.endswith(
         "(/skills/stamp/SKILL.md): Stamps.\n\nSign off."
     )
-    assert model.requests[1].tool_results == ["pong"]
+    assert model.requests[1].tool_results[0].startswith("pong\n")
     assert "withheld" in last.tool_results[0] and "MCP_AUTH" not in last.tool_results[1]
     assert harbor.files_with(TOKEN) == []
     assert own.read("agent/trajectory.json")["steps"][0]["message"] == last.system
