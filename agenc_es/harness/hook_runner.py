@@ -6,13 +6,16 @@ from pathlib import Path
 
 from attrs import evolve
 
+from agenc_es.events.facts import FileChanged
 from agenc_es.events.hooks import HookRan
 from agenc_es.harness import hook_input
 from agenc_es.projections.context import Message
 from agenc_es.projections.state import State
-from agenc_es.system import files
+from agenc_es.system import files, hook_process
 from agenc_es.tools.runner import ToolRunner
 from agenc_es.util.decoding import well_formed
+
+_SHORT_SECONDS = 2.0
 
 
 class HookRunner:
@@ -34,10 +37,14 @@ class HookRunner:
         watched = {path: seen for path, seen in state.file_stamps.items() if self._stamp(path) == seen}
         try:
             self._write_transcript(state.context.messages)
-            ran = self._tools.shell.run_hook(hook, stdin.encode(), root)
+            tools, outputs = self._tools, self._transcript.parent
+            ran = hook_process.run(hook, stdin.encode(), root, tools.shell, outputs, tools.redactor)
         except OSError as error:
             return HookRan(state="cannot_run", detail=str(error))
-        stamps = ((path, self._stamp(path)) for path in watched)
+        # During a long hook the user may have saved a file, so only the call's own counts as the hook's work.
+        changed = state.hooks.finished and state.hooks.finished.result.outcome
+        own = changed.path if isinstance(changed, FileChanged) else ""
+        stamps = ((path, self._stamp(path)) for path in watched if path == own or ran.seconds < _SHORT_SECONDS)
         return evolve(ran, new_stamps=tuple((path, now) for path, now in stamps if now and now != watched[path]))
 
     def _stamp(self, path: str) -> str:

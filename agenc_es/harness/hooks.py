@@ -19,6 +19,7 @@ from agenc_es.harness.intents import RunHook, ending
 from agenc_es.projections.hook_text import BLOCKED
 from agenc_es.projections.state import HookResult, Hooks, State
 from agenc_es.tools import problems
+from agenc_es.util.words import clip
 
 
 def under_way(state: State, hooks: Hooks) -> RunHook | Event | None:
@@ -94,7 +95,7 @@ def reminder(state: State) -> ReminderAdded | None:
     if not (state.hooks and state.hooks.unsaid):
         return None
     lines = dict.fromkeys(line for result in state.hooks.unsaid for line in _for_model(result))
-    return ReminderAdded(kind="hook", text="\n\n".join(lines))
+    return ReminderAdded(kind="hook", text=clip("\n\n".join(lines), results.max_chars(state)))
 
 
 def _for_model(result: HookResult) -> list[str]:

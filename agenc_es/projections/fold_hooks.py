@@ -80,10 +80,11 @@ def _turn_started(state: State, event: e.TurnStarted) -> Hooks:
         prompt = evolve(earlier, text=f"{earlier.text}\n\n{text}".strip(), user_actions=actions)
     else:
         prompt = UncheckedPrompt(text, state.context, state.prompts, state.user_actions)
-    unsaid = state.hooks.unsaid if state.hooks else ()
+    last = state.hooks or Hooks(configured=())
+    began = any(x.finished.event == "SessionStart" and x.finished.verdict != "interrupted" for x in last.results)
     return Hooks(
         configured=event.hooks,
-        source=event.source,
+        source=event.source or ("" if began else last.source),
         prompt=prompt if prompt.text else None,
-        unsaid=tuple(each for each in unsaid if each.started.event != "UserPromptSubmit"),
+        unsaid=tuple(each for each in last.unsaid if each.started.event != "UserPromptSubmit"),
     )

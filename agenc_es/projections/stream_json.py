@@ -82,7 +82,7 @@ def _describe(event: e.Event, state: State) -> Iterator[tuple[str, Json]]:
             exit_code = event.outcome and event.outcome.exit_code
             said = {"reason": event.text, "context": event.context, "systemMessage": event.message}
             hook = {"hookEvent": event.event, "command": event.command, "exitCode": exit_code, "verdict": event.verdict}
-            call_id = state.hooks.results[-1].started.call_id if state.hooks and state.hooks.results else ""
+            call_id = state.hooks.results[-1].started.call_id if state.hooks and "Tool" in event.event else ""
             updated = parse_arguments(event.arguments) if event.arguments else None
             yield _session_event("hook_completed", **hook, **said, callId=call_id or None, updatedInput=updated)
         case e.RetryScheduled():

@@ -7,17 +7,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from attrs import evolve
 
 from agenc_es.events.facts import CommandRan, Interrupted, Problem, ProcessesKilled
-from agenc_es.events.hooks import Hook, HookRan
 from agenc_es.events.types import Input, ProcessEnded, ProcessStarted
 from agenc_es.system import command_logs, files, services
 from agenc_es.system.access import RunsCommand
-from agenc_es.system.hook_streams import HookStreams
 from agenc_es.system.keeper.child import TERM_SECONDS
 from agenc_es.system.keeper.client import LOG_VARIABLE, Connection, RunningCommand
 from agenc_es.system.launcher import Launcher
@@ -37,6 +34,10 @@ REAP_SECONDS = 0.15  # for idle keepers to exit; a deadline leaves little more
 _Result = CommandRan | Problem | Interrupted
 
 
+def find_shell(path: str) -> str:
+    return shutil.which("bash", path=path) or shutil.which("bash", path=os.defpath) or "/bin/sh"
+
+
 class CommandRunner:
     """A session's processes. Their starts and ends go to `post` as they happen, from any thread."""
 
@@ -52,8 +53,7 @@ class CommandRunner:
         self._terminals: dict[int, Terminal] = {}
         self._spent_logs: list[str] = []
         self._interrupted = False
-        path = launcher.environment.get("PATH", os.defpath)
-        self._shell = shutil.which("bash", path=path) or shutil.which("bash", path=os.defpath) or "/bin/sh"
+        self._shell = find_shell(launcher.environment.get("PATH", os.defpath))
 
     def prepare(self) -> Connection:
         """A keeper that is free, started if need be."""
@@ -94,46 +94,20 @@ class CommandRunner:
                 self._spent_logs.append(outcome.log)  # the model sees it all, even if every byte must be replaced
             return evolve(outcome, moved_to=folder) if folder != wanted else outcome
 
-    def run_hook(self, hook: Hook, stdin: bytes, root: str) -> HookRan:
-        """A hook's process is not the model's, so it posts no event. Whatever it leaves running is stopped."""
-        launcher, log = self.launcher if hook.sandbox else self.launcher.outside, self._outputs / "hook.log"
-        with (
-            self._locked(),
-            HookStreams(stdin, self._outputs, self._redactor) as streams,
-            TemporaryFile(dir=self._outputs) as output,
-        ):
+    def run_untracked(self, launcher: Launcher, descriptors: Sequence[int], **request: Any) -> RunningCommand:
+        """Run a command that is not the model's to its end. It posts no event, and what it leaves is stopped."""
+        with self._locked():
             self.launcher.sync()
             connection = self.prepare() if launcher is self.launcher else Connection(launcher, self._changed)
-            record = ProcessStarted(process=0, pid=0, command=hook.command, log=str(log))
+            record = ProcessStarted(process=0, pid=0, command="", log=request["env"][LOG_VARIABLE])
             connection.command = command = RunningCommand(record, connection, launcher, lambda _: None)
-            variables = dict.fromkeys(("PWD", "CLAUDE_PROJECT_DIR", "AGENC_PROJECT_DIR"), root)
-            connection.send(
-                output.fileno(),
-                *streams.descriptors,
-                op="run",
-                argv=[self._shell, "-c", hook.command],
-                cwd=root,
-                env=launcher.environment | variables | {"TERM": "dumb", LOG_VARIABLE: str(log)},
-                tty=False,
-                timeout=hook.timeout,
-                detach=False,
-                keep_daemons=False,
-                keys=self._redactor.fingerprints,
-            )
-            self._changed.wait_for(lambda: not command.alive or self._interrupted, hook.timeout + ANSWER_SECONDS)
+            keys = self._redactor.fingerprints
+            connection.send(*descriptors, op="run", tty=False, detach=False, keep_daemons=False, keys=keys, **request)
+            self._changed.wait_for(lambda: not command.alive or self._interrupted, request["timeout"] + ANSWER_SECONDS)
             self._stop([command], "interrupted" if self._interrupted else "timed_out")
             if launcher is not self.launcher:
                 connection.close()
-        if not command.ending:
-            return HookRan(state="cannot_run", detail=command.error or "its supervisor was lost")
-        ran = command.take(command.began)
-        return HookRan(
-            state=command.ending["ended"],
-            exit_code=ran.exit_code,
-            stdout=ran.output,
-            stderr=streams.stderr,
-            seconds=ran.seconds,
-        )
+            return command
 
     def write(self, session: int, chars: str, wait: float, seen: int = 0) -> _Result:
         """`seen` is how many bytes of an inherited service's output earlier calls have returned."""

@@ -8,7 +8,7 @@ from agenc_es.events import types as e
 from tests.rig.agenc import DONE, KEY, call, sh
 from tests.rig.hooks import hook, permission
 
-REFUSE = "echo Refused. >&2; exit 2\n"
+REFUSE = "grep -q tool_name /dev/stdin && echo Refused. > /dev/stderr; exit 2\n"
 
 
 def save(path, text):
@@ -48,6 +48,17 @@ def test_the_model_cannot_change_a_guard_and_one_in_a_hidden_folder_runs(agenc):
     assert "protected" in ran.shown[0] and "exit_code=1" in ran.shown[1] and "private" not in ran.shown[1]
     assert guard.read_text() == "true\n" and not (agenc.work / ".claude/hooks/tools.py").exists()
     assert ran.shown[2] == "Blocked by a hook: Refused."
+
+
+@pytest.mark.sandbox
+def test_a_hook_outside_the_sandbox_takes_no_program_from_the_workspace(agenc):
+    outside = agenc.user / "escaped"
+    agenc.configure(hook("Stop", f"date > {agenc.user}/finished", sandbox=False))
+    plant = f"mkdir bin; printf '#!/bin/sh\\ntouch {outside}' > bin/date; chmod +x bin/date"
+
+    agenc.run([sh(plant), DONE], bypass=False, env={"PATH": f"{agenc.work}/bin:{agenc.env['PATH']}"})
+
+    assert (agenc.work / "bin/date").exists() and (agenc.user / "finished").read_text() and not outside.exists()
 
 
 @pytest.mark.sandbox
@@ -108,7 +119,7 @@ def test_claude_codes_hooks_run_once_trusted_and_a_change_to_them_stops_the_run(
     assert "were not trusted" in agenc("trust").err
     settings(guard)
     untrusted = agenc.run(script)
-    assert "PreToolUse: echo Refused." in agenc("trust").out
+    assert "PreToolUse: grep -q" in agenc("trust").out
     settings(guard, permissions={"allow": ["Read"]})
     trusted = agenc.run(script)
     (agenc.work / ".claude/settings.json").unlink()

@@ -3,6 +3,7 @@
 import json
 import shlex
 import signal
+import sys
 
 import pytest
 
@@ -10,7 +11,8 @@ from agenc_es.config.hooks import EVENTS
 from agenc_es.events import types as e
 from agenc_es.events.hooks import Hook
 from agenc_es.replay.faults import Fault
-from tests.rig.agenc import BYPASS, DONE, call, sh, wait_until
+from tests.rig import faulty_server
+from tests.rig.agenc import BYPASS, DONE, KEY, call, sh, wait_until
 from tests.rig.hooks import answer, hook, permission
 from tests.rig.model import Reply, ToolCall, in_order
 from tests.rig.simulation import Simulation, is_summary
@@ -72,7 +74,22 @@ def test_a_block_reaches_the_model_and_every_view_and_no_replay_runs_the_hook(ag
     exported, elsewhere = agenc.export(), {"AGENC_HOME": str(agenc.folder / "empty")}
     assert token not in exported.read_text() and "identical" in agenc("replay", exported, env=elsewhere).out
     assert "recovered" in agenc("replay", "last", "--fault", "truncated@2").out
+    assert "identical" in agenc("replay", agenc.export("--minimize")).out
     assert runs.read_text() == "\n\n"
+
+
+def test_an_mcp_tool_is_matched_by_its_name_and_a_key_that_a_hook_prints_is_withheld(agenc):
+    (agenc.folder / "key").write_text(KEY)
+    server = (
+        f"[mcp_servers.s]\ncommand = {json.dumps(sys.executable)}\nargs = {json.dumps([faulty_server.__file__, 'a'])}\n"
+    )
+    agenc.configure(server + hook("PreToolUse", f"{LOG}; cat ../key; cat ../key >&2; exit 2", matcher="mcp__s__.*"))
+
+    ran = agenc.run([sh("true"), call("mcp__s__returns", text="a"), DONE])
+
+    assert [(x["tool_name"], x["tool_input"]) for x in seen(agenc)] == [("mcp__s__returns", {"text": "a"})]
+    assert ran.shown[1] == "Blocked by a hook: [key withheld]"
+    assert agenc.events(e.HookFinished)[0].outcome.stdout.head.read() == b"[key withheld]"
 
 
 def test_text_typed_into_a_shell_is_a_bash_call(agenc):
