@@ -11,13 +11,11 @@ from agenc_es.store.log import format_time
 from agenc_es.store.sql_tables import Row
 from agenc_es.util.errors import BadInput
 
-TEXT_CHARS = 200  # of a prompt, an error or a string in a call's arguments
-COMMAND_CHARS = 500
-_ARGUMENTS_CHARS = 2_000
+_EXCERPT_CHARS = 200  # of a prompt, an error or a name
 
 
-def excerpt(text: str, limit: int = TEXT_CHARS) -> str | None:
-    return (text if len(text) <= limit else text[: limit - 1] + "…") or None
+def excerpt(text: str) -> str | None:
+    return (text if len(text) <= _EXCERPT_CHARS else text[: _EXCERPT_CHARS - 1] + "…") or None
 
 
 def timing(start: float | None, end: float | None = None) -> Row:
@@ -54,14 +52,12 @@ def attempt_row(attempt: Attempt) -> Row:
 
 
 def call_row(call: Call, time: float | None) -> Row:
-    arguments, truncated = _arguments(call.arguments)
     status = call.status or ("unanswered" if call.result is None else "answered")
     return timing(time) | {
         "seconds": call.seconds,
         "tool": excerpt(call.name) or "",
-        "command": excerpt(call.command, COMMAND_CHARS),
-        "arguments": arguments,
-        "truncated": truncated,
+        "command": call.command or None,
+        "arguments": _arguments(call.arguments),
         "status": status,
         "exit_code": call.exit_code,
         "error": None if status in ("ok", "answered") else excerpt(call.result or ""),
@@ -85,34 +81,10 @@ def numbered(turn: int, calls: Sequence[Row]) -> list[Row]:
     return [row | {"turn": turn, "number": number} for number, row in enumerate(calls, 1)]
 
 
-def _arguments(text: str) -> tuple[str, bool]:
-    """Valid JSON of a limited size, and whether anything was cut. Text that is not JSON becomes a JSON string."""
+def _arguments(text: str) -> str:
+    """The result is valid JSON: text that is not becomes a JSON string."""
     try:
         value = json_values.parse(text.strip() or "{}", "")
     except BadInput:
         value = text
-    short = _shortened(value)
-    if isinstance(short, dict) and len(_dumps(short)) > _ARGUMENTS_CHARS:  # keep the smallest members that fit
-        room, kept = _ARGUMENTS_CHARS - 2, set()
-        for size, key in sorted((len(_dumps({key: each})) - 1, key) for key, each in short.items()):
-            if (room := room - size) >= 0:
-                kept.add(key)
-        short = {key: each for key, each in short.items() if key in kept}
-    elif len(_dumps(short)) > _ARGUMENTS_CHARS:
-        short = excerpt(text)
-    return _dumps(short), short != value
-
-
-def _shortened(value: object) -> object:
-    match value:
-        case str():
-            return excerpt(value) or ""
-        case list():
-            return [_shortened(each) for each in value]
-        case dict():
-            return {key: _shortened(each) for key, each in value.items()}
-    return value
-
-
-def _dumps(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

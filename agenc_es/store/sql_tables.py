@@ -26,7 +26,7 @@ _COLUMNS = {  # after `session`
     model_calls INTEGER NOT NULL, tool_calls INTEGER NOT NULL, {_USAGE}, trial TEXT, task TEXT, reward REAL""",
     "model_calls": f"""{_CALL}, model TEXT, purpose TEXT NOT NULL, status TEXT NOT NULL, error TEXT,
     http_status INTEGER, {_USAGE}, request INTEGER""",
-    "tool_calls": f"""{_CALL}, tool TEXT NOT NULL, command TEXT, arguments TEXT NOT NULL, truncated INTEGER NOT NULL,
+    "tool_calls": f"""{_CALL}, tool TEXT NOT NULL, command TEXT, arguments TEXT NOT NULL,
     status TEXT NOT NULL, exit_code INTEGER, error TEXT, result_chars INTEGER, seq INTEGER""",
 }
 _NAMES = {table: [each.split()[0] for each in columns.split(",")] for table, columns in _COLUMNS.items()}

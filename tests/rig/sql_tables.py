@@ -33,7 +33,7 @@ def assert_agrees(home, listed, *, itemised=True):
             assert one("total(cost_usd)", table) == approx(listed["cost_usd"], abs=1e-6), table
     if listed["cost_usd"] is None:
         assert one("count(*) = 0 OR count(cost_usd) < count(*)", "turns")
-    assert one("total(NOT json_valid(arguments) OR length(arguments) > 2000)", "tool_calls") == 0
+    assert one("total(NOT json_valid(arguments))", "tool_calls") == 0
 
 
 def assert_all_agree(agenc, **options):

@@ -101,16 +101,16 @@ def test_a_log_that_stops_at_a_capture_has_the_same_rows_by_either_route(store):
     assert sql_updates.differing(store, log) == []
 
 
-def test_arguments_are_valid_json_within_the_limit_and_say_when_they_were_cut():
+def test_a_command_is_whole_and_arguments_are_whole_valid_json():
     def stored(arguments):
-        row = sql_rows.call_row(Call(id="a", name="Write", arguments=arguments), None)
-        return json.loads(row["arguments"], parse_constant=int), row["truncated"]
+        row = sql_rows.call_row(Call(id="a", name="Bash", arguments=arguments, command=long), None)
+        assert row["command"] == long
+        return json.loads(row["arguments"], parse_constant=int)
 
-    assert stored('{"a": [1, {"b": "é\n"}]}') == ({"a": [1, {"b": "é\n"}]}, False)
-    assert stored("") == ({}, False)
-    assert stored('{"cmd": "ec') == ('{"cmd": "ec', False)
-    assert stored('{"n": NaN, "m": 1e999}') == ({"n": "NaN", "m": "1e999"}, False)
-    assert stored(json.dumps({"text": "x" * 9_000, "path": "a"})) == ({"text": "x" * 199 + "…", "path": "a"}, True)
-    assert stored(json.dumps({"edits": [12_345] * 900, "path": "a"})) == ({"path": "a"}, True)
-    assert stored("[" * 5_000) == ("[" * 199 + "…", True)
-    assert stored(json.dumps([1] * 5_000))[1]
+    long = "true; " * 2_000 + "pytest"
+    assert stored('{"a": [1, {"b": "é\n"}]}') == {"a": [1, {"b": "é\n"}]}
+    assert stored("") == {}
+    assert stored('{"cmd": "ec') == '{"cmd": "ec'
+    assert stored('{"n": NaN, "m": 1e999}') == {"n": "NaN", "m": "1e999"}
+    assert stored(json.dumps({"command": long})) == {"command": long}
+    assert stored("[" * 5_000) == "[" * 5_000

@@ -23,7 +23,9 @@ def test_the_documented_queries_answer_and_every_column_is_documented(agenc):
     write = call("Write", file_path="a.txt", content="x" * 5_000)
     agenc.run([RATE_LIMIT, write, sh("echo no; exit 3"), sh("echo no; exit 3"), DONE])
     own = agenc.log().session
-    calls = query(agenc.home, "SELECT step, tool, status, exit_code, truncated, error LIKE 'no%' FROM tool_calls")
+    calls = query(
+        agenc.home, "SELECT step, tool, status, exit_code, length(arguments) > 5000, error LIKE 'no%' FROM tool_calls"
+    )
     assert calls == [(3, "Write", "ok", None, 1, None), *((n, "exec_command", "error", 3, 0, 1) for n in (4, 5))]
     for name, reward in (("a__1", 1.0), ("a__2", 0.0)):
         run = trials.trajectory(trials.user(), *[trials.bash("ls")] * (reward == 0), trials.reply())
