@@ -54,11 +54,6 @@ def _dispatch(arguments: list[str]) -> int | None:
     code: int | None = load_command(name).main(
         arguments, program, standalone_mode=False, help_option_names=["-h", "--help"], max_content_width=110
     )
-    if name in ("run", "fork", "record") and not code and "agenc_es.store.store" in sys.modules:  # so not for --help
-        from agenc_es.commands._sql_tables import catch_up_briefly
-
-        sys.stdout.flush()
-        catch_up_briefly()
     return code
 
 

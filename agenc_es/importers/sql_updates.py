@@ -1,6 +1,5 @@
 """Bringing the store's tables for analysis up to date for any kind of session, and checking them against the log."""
 
-import math
 import time
 from collections.abc import Callable
 
@@ -21,8 +20,8 @@ from agenc_es.util.errors import BadInput, StoreError
 _SILENT_SECONDS = 3
 
 
-def catch_up(store: Store, note: Callable[[str], None], seconds: float = math.inf) -> StoreError | None:
-    """Update the sessions that are out of date, newest first, for about `seconds`.
+def catch_up(store: Store, note: Callable[[str], None]) -> StoreError | None:
+    """Update the sessions that are out of date, newest first.
 
     If the store cannot be written, the error is returned: most callers have other work that can go on.
     """
@@ -30,9 +29,7 @@ def catch_up(store: Store, note: Callable[[str], None], seconds: float = math.in
     try:
         sessions = sql_tables.outdated(store, prices_digest())
         for done, session in enumerate(sessions):
-            if (elapsed := time.monotonic() - began) > seconds:
-                break
-            if elapsed > _SILENT_SECONDS and not noted:
+            if time.monotonic() - began > _SILENT_SECONDS and not noted:
                 note(f"Updating the SQL tables; sessions left: {len(sessions) - done:,}. It is safe to interrupt this.")
                 noted = True
             update(store, session)

@@ -69,7 +69,7 @@ def checkpoint(store: "Store", session: str) -> Checkpoint:
         return _checkpoint(db, session) if _exist(db) else Checkpoint()
 
 
-def outdated(store: "Store", prices: str | None = None) -> list[str]:
+def outdated(store: "Store", prices: str) -> list[str]:
     """The sessions that have grown since their rows were written, or were costed at other `prices`, newest first.
 
     One that is running is left out, since its writer updates it.
@@ -90,7 +90,7 @@ def write(store: "Store", session: str, last_hash: str, rows: Rows) -> None:
             return
         for table, names in _NAMES.items():
             db.execute(f"DELETE FROM {table} WHERE session = ? AND turn > ?", [session, rows.start.turns])
-            sql = f"INSERT INTO {table} VALUES (?{', ?' * len(names)})"
+            sql = f"INSERT INTO {table} (session, {', '.join(names)}) VALUES (?{', ?' * len(names)})"
             db.conn.executemany(sql, ((session, *_values(table, row)) for row in getattr(rows, table)))
         db.execute("REPLACE INTO projected VALUES (?, ?, ?, ?, ?, ?, ?)", [session, entry.seq, rows.prices, *rows.end])
 

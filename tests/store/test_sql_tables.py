@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from agenc_es.projections import own_rows
 from tests.rig import logs, trials
 from tests.rig.agenc import BYPASS, CHECKOUT, DONE, call, sh, wait_until
 from tests.rig.conversation import Conversation
@@ -12,6 +13,7 @@ from tests.rig.files import FIXTURES
 from tests.rig.model import Fault, Reply
 from tests.rig.recording import record, sdk_agent
 from tests.rig.rewinding import back, go, undo
+from tests.rig.simulation import Simulation
 from tests.rig.sql_tables import TABLES, assert_agrees, assert_all_agree, everything, query
 from tests.store.test_released_formats import restore
 
@@ -85,7 +87,7 @@ def test_a_rewound_conversation_counts_each_reply_once(agenc):
     assert_all_agree(agenc)
 
 
-def test_a_killed_run_gets_its_rows_from_the_next_run_and_they_are_replaced_when_it_is_resumed(agenc):
+def test_a_killed_run_gets_its_rows_from_ls_not_from_another_run_and_they_are_replaced_when_it_is_resumed(agenc):
     model = agenc.serve([sh("touch began; exec sleep 60")])
     process = agenc.start("-p", BYPASS, *agenc.flags(model), "Wait.")
     wait_until((agenc.work / "began").exists)
@@ -95,6 +97,8 @@ def test_a_killed_run_gets_its_rows_from_the_next_run_and_they_are_replaced_when
     sql = "SELECT t.status, c.status, c.seconds FROM tool_calls c JOIN turns t USING (session, turn)"
 
     agenc.run([DONE])
+    assert query(agenc.home, sql) == []
+    agenc("ls")
     assert query(agenc.home, sql) == [("unfinished", "unanswered", None)]
 
     agenc.run([DONE], "-r", killed)
@@ -177,6 +181,19 @@ def test_verify_finds_rows_that_were_changed_and_rebuild_restores_them(agenc, sq
 
     assert ran.code == 1 and "agenc verify --rebuild" in ran.out
     assert agenc("verify", "--rebuild").code == 0 and everything(agenc.home) == right
+
+
+def test_rows_are_still_written_after_the_user_adds_a_column(store):
+    sim = Simulation(store, lambda request: DONE)
+    sim.turn("First.")
+    own_rows.update(store, sim.session)
+    query(store.home, "ALTER TABLE turns ADD COLUMN label TEXT")
+    query(store.home, "UPDATE turns SET label = 'good'")
+
+    sim.turn("Second.")
+    own_rows.update(store, sim.session)
+
+    assert query(store.home, "SELECT turn, label FROM turns") == [(1, "good"), (2, None)]
 
 
 def test_a_table_of_the_users_own_with_the_same_name_stays_and_stops_no_run(agenc):
