@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from agenc_es.diagnosis import queries
 from agenc_es.diagnosis.detectors import explain
 from agenc_es.events.parts import Usage, parse_arguments
+from agenc_es.importers.shell_calls import with_outcome
 from agenc_es.projections import run as internal
+from agenc_es.projections.sql_rows import reported
 from agenc_es.util.errors import BadInput
 
 
@@ -106,7 +108,7 @@ class Run:
 
     @property
     def subagents(self) -> tuple["Run", ...]:
-        """Their tokens and cost are included in this run's."""
+        """Their tool calls, tokens and cost are included in this run's."""
         return self._details.subagents
 
     @property
@@ -131,7 +133,7 @@ def public_run(run: internal.Run, atif: Callable[[], str] | None) -> Run:
         )
         for x in (explain(run) if atif else ())
     )
-    reward = trial.reward if trial and trial.finished and trial.reward_valid else None
+    own_steps = (step for each in run.with_subagents() for step in each.steps if not step.inherited)
     has_steps = bool(run.steps)
     public = Run(
         name=run.name,
@@ -140,12 +142,12 @@ def public_run(run: internal.Run, atif: Callable[[], str] | None) -> Run:
         task=trial.task if trial else None,
         agent=run.agent or None,
         model=run.model or None,
-        reward=reward,
+        reward=trial.counted_reward if trial else None,
         passed=passed if trial and (passed or queries.failed(run)) else None,
         finding=findings[0].kind if findings else None,
         stop_reason=queries.reason(run) or None,
         replies=run.reply_count if has_steps else None,
-        tool_calls=sum(len(step.calls) for step in run.steps if not step.inherited) if has_steps else None,
+        tool_calls=sum(len(step.calls) for step in own_steps) if has_steps else None,
         **_tokens(run.usage),
         cost_usd=run.cost,
         cost_estimated=run.cost_estimated,
@@ -167,7 +169,7 @@ def _step(step: internal.Step) -> Step:
         kind=step.kind,
         text=step.text,
         reasoning=step.reasoning,
-        calls=tuple(map(_call, step.calls)),
+        calls=tuple(_call(with_outcome(call, step)) for call in step.calls),
         observation=step.observation,
         model=step.model or None,
         time=_time(step.time),
@@ -191,8 +193,7 @@ def _call(call: internal.Call) -> ToolCall:
 
 
 def _tokens(usage: Usage | None) -> dict[str, Any]:
-    """No tokens at all means that none were reported: a zero would spoil a mean."""
-    counts = (usage.input, usage.cached, usage.output) if usage and usage != Usage() else (None, None, None)
+    counts = (usage.input, usage.cached, usage.output) if usage and reported(usage) else (None, None, None)
     return dict(zip(("input_tokens", "cached_tokens", "output_tokens"), counts, strict=True))
 
 

@@ -22,8 +22,7 @@ _TIMINGS = re.compile(
 
 def passed(run: Run) -> bool:
     """Whether the trial has a full reward that Harbor counts."""
-    trial = run.trial
-    return trial is not None and trial.finished and trial.reward_valid and (trial.reward or 0) >= 1
+    return run.trial is not None and (run.trial.counted_reward or 0) >= 1
 
 
 def failed(run: Run) -> bool:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from attrs import evolve, fields_dict
+from attrs import fields_dict
 
 from agenc_es.config.own_prices import own_prices
 from agenc_es.events.parts import Price, Usage
@@ -39,14 +39,14 @@ def rows_of(run: Run, *, recorded: bool) -> Rows:
             tool_calls[bisect_right(firsts, step.number) if each is run else began] += calls
     sql_rows.share_cost(run.cost, [row for row, _, _ in listed], _weights(listed, prices))
 
-    rows, left = Rows(), sql_rows.spending(run.usage, run.cost)
+    rows, left = Rows(), sql_rows.spending(sql_rows.reported(run.usage), run.cost)
     for index, steps in enumerate(turns):
         models, tools, is_last = model_calls[index], tool_calls[index], index == len(turns) - 1
         rows.model_calls += sql_rows.numbered(index + 1, models)
         rows.tool_calls += sql_rows.numbered(index + 1, tools)
         row = _turn_row(run, steps, is_last) | {"turn": index + 1, "model_calls": len(models), "tool_calls": len(tools)}
         for name in (*(f"{kind}_tokens" for kind in fields_dict(Usage)), "cost_usd"):
-            if left[name] is not None:  # the last turn takes whatever the record's total does not itemise
+            if left.get(name) is not None:  # the last turn takes whatever the record's total does not itemise
                 share = left[name] if is_last else min(left[name], sum(each.get(name) or 0 for each in models))
                 row[name], left[name] = round(share, 10), left[name] - share
         is_share = len(turns) > 1 and any(each["cost_estimated"] for each in models)
@@ -115,11 +115,6 @@ def _weights(calls: Sequence[tuple[Row, Usage, float]], prices: Mapping[str, Pri
 
 
 def _call_row(call: Call, step: Step) -> Row:
-    """ATIF has no status, but a shell's result often gives its exit code. One result may serve all a step's calls."""
-    if call.result is None and step.observation:
-        if len(step.calls) > 1:
-            return sql_rows.call_row(call, step.time) | {"status": "answered"}
-        call = evolve(call, result=step.observation)
-    if not call.status and call.command and (code := shell_calls.exit_code_of(call.result or "")) is not None:
-        call = evolve(call, status="error" if code else "ok", exit_code=code)
-    return sql_rows.call_row(call, step.time)
+    """One observation may answer all of a step's calls."""
+    row = sql_rows.call_row(shell_calls.with_outcome(call, step), step.time)
+    return row | {"status": "answered"} if row["status"] == "unanswered" and step.observation else row

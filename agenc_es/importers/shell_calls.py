@@ -3,7 +3,10 @@
 import re
 import shlex
 
+from attrs import evolve
+
 from agenc_es.projections.json_values import Json, as_text
+from agenc_es.projections.run import Call, Step
 
 _SHELL_TOOL = re.compile(r"bash|shell|terminal|exec(?!ute_code)|command|^(sh|run|cmd)$", re.IGNORECASE)
 _EXIT_CODE = re.compile(
@@ -27,3 +30,12 @@ def command_of(tool: str, arguments: Json) -> str:
 
 def exit_code_of(result: str) -> int | None:
     return int(found[found.lastindex or 0]) if (found := _EXIT_CODE.search(result)) else None
+
+
+def with_outcome(call: Call, step: Step) -> Call:
+    """ATIF has no status, but a shell's result often gives its exit code. A step's only call gets its observation."""
+    if call.result is None and step.observation and len(step.calls) == 1:
+        call = evolve(call, result=step.observation)
+    if not call.status and call.command and (code := exit_code_of(call.result or "")) is not None:
+        call = evolve(call, status="error" if code else "ok", exit_code=code)
+    return call

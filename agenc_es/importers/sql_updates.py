@@ -78,7 +78,7 @@ def _rows(store: Store, log: Log) -> Rows:
     if (trial := run.trial) and rows.turns:
         for turn in rows.turns:
             turn |= {"trial": trial.name, "task": trial.task}
-        rows.turns[-1]["reward"] = trial.reward
+        rows.turns[-1]["reward"] = trial.counted_reward
         if trial.error:
             rows.turns[-1]["error"] = sql_rows.excerpt(f"{trial.error.type}: {trial.error.message}")
     return rows

@@ -131,6 +131,6 @@ class _TurnReader:
             {"turn": number, "model_calls": len(model_calls), "tool_calls": len(tool_calls)}
             | ({"first_step": steps[0][0], "last_step": steps[-1][0]} if steps else {})
             | sql_rows.timing(self._started, self._alive.time)
-            | sql_rows.spending(totals.usage, totals.cost, totals.is_estimate)
+            | sql_rows.spending(sql_rows.reported(totals.usage), totals.cost, totals.is_estimate)
             | self._row
         )

@@ -144,6 +144,11 @@ class Trial:
     config: str = "{}"  # JSON text
     unread: str = ""  # which of the agent's own records could not be read, and why
 
+    @property
+    def counted_reward(self) -> float | None:
+        """Harbor counts no reward that it voided, or whose trial did not finish."""
+        return self.reward if self.finished and self.reward_valid else None
+
 
 @frozen(kw_only=True)
 class Run:

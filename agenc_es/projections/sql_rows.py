@@ -24,6 +24,11 @@ def timing(start: float | None, end: float | None = None) -> Row:
     return {"time": format_time(start), "seconds": None if end is None else round(end - start, 3)}
 
 
+def reported(total: Usage) -> Usage | None:
+    """No tokens at all means that none were reported: a zero would spoil a mean."""
+    return None if total == Usage() else total
+
+
 def spending(usage: Usage | None, cost: float | None, estimated: bool = False) -> Row:
     row: Row = {"cost_usd": cost, "cost_estimated": estimated}
     if usage is not None:

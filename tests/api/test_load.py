@@ -11,6 +11,7 @@ import agenc_es
 from tests.rig import trials
 from tests.rig.agenc import DONE, sh
 from tests.rig.files import FIXTURES
+from tests.rig.sql_tables import query
 
 
 @pytest.fixture
@@ -92,9 +93,26 @@ def test_a_subagent_is_a_run_inside_its_parent(tmp_path):
     trials.save(tmp_path / "child.json", trials.trajectory())
     parent = trials.save(tmp_path / "parent.json", trials.trajectory(trials.user(), trials.delegation("child.json")))
 
-    (child,) = agenc_es.load(parent).subagents
+    (child,) = (run := agenc_es.load(parent)).subagents
 
     assert child.steps[1].calls[0].command == "ls" and child.input_tokens == 200
+    assert run.tool_calls == child.tool_calls == 1 and not any(step.calls for step in run.steps)
+
+
+def test_the_sql_tables_give_the_same_rewards_tokens_and_outcomes(agenc, job):
+    failing = trials.bash("make")
+    failing["observation"] = {"results": [{"content": "Exit code 2\nNo rule."}]}
+    trials.trial(job, "g__1", trials.trajectory(trials.user(), failing))
+    agenc("import", job)
+    runs = {run.trial: run for run in agenc_es.load_all()}
+
+    rows = query(agenc.home, "SELECT trial, reward, input_tokens, tool_calls FROM turns")
+
+    assert {("e__1", None, None, 0), ("f__1", None, 200, 1)} <= set(rows)
+    assert set(rows) == {(x.trial, x.reward, x.input_tokens, x.tool_calls or 0) for x in runs.values()}
+    (call,) = runs["g__1"].steps[1].calls
+    outcome = query(agenc.home, "SELECT status, exit_code, error FROM tool_calls WHERE command = 'make'")
+    assert outcome == [(call.status, call.exit_code, call.result)] == [("error", 2, "Exit code 2\nNo rule.")]
 
 
 def test_one_of_several_rewards_can_be_chosen(job):
