@@ -50,8 +50,14 @@ def result(session: str, state: State, exit_code: int, message: str, reason: str
             "costKnown": totals.cost is not None and not totals.is_estimate,
             "costEstimated": totals.is_estimate,
         },
-        "services": [{"pid": x.pid, "command": x.command, "log": x.log} for x in processes if x.detached],
+        "services": [_service(x) for x in processes if x.detached],
     }
+
+
+def _service(started: e.ProcessStarted) -> Json:
+    """A script may signal the pid, so it is the host's: the one that commands see may be a sandbox's."""
+    pid = started.identity.partition(":")[0]
+    return {"pid": int(pid) if pid.isdecimal() else None, "command": started.command, "log": started.log}
 
 
 def _describe(event: e.Event, state: State) -> Iterator[tuple[str, Json]]:

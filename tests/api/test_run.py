@@ -245,6 +245,17 @@ def test_a_forwarded_port_is_its_runs_alone_and_closes_with_it(run):
     socket.create_server(("127.0.0.1", keywords["forward_port"])).close()
 
 
+@pytest.mark.sandbox
+def test_a_sandboxed_service_has_its_pid_on_the_host(agenc, run):
+    script = [sh("exec sleep 171", detach=True, yield_time_ms=1), DONE]
+
+    result = run(script, dangerously_bypass_approvals_and_sandbox=False)
+
+    listed = json.loads(agenc("ps", "--json").out)
+    agenc("stop", result.session_id)
+    assert [each["pid"] for each in result.services] == [listed[0]["pid"]]
+
+
 def test_an_mcp_server_gets_the_home_of_the_run_and_ends_with_it(agenc, run):
     arguments = json.dumps([str(CHECKOUT / "tests/rig/mcp_server.py"), str(agenc.folder / "pids")])
     agenc.configure(f'[mcp_servers.shop]\ncommand = "{sys.executable}"\nargs = {arguments}')
