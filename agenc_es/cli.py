@@ -18,7 +18,7 @@ from agenc_es.util.errors import AgencError, describe_error
 def main() -> NoReturn:
     startup.defer_gc()
     _open_streams()
-    warnings.filterwarnings("ignore", module=r"PIL\.")  # Pillow would print them over the terminal
+    warnings.filterwarnings("ignore", module=r"PIL\.|<unknown>")  # of a run's images, and of Python that `ast` reads
     message = ""
     try:
         code = _dispatch(sys.argv[1:]) or 0

@@ -3,7 +3,6 @@
 import ast
 import posixpath
 import re
-import warnings
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Literal
@@ -16,6 +15,8 @@ from agenc_es.system.shell.syntax import UNKNOWN, Scope, SimpleCommand
 _MAX_CHARS, _MAX_LINE_CHARS = 200_000, 5_000  # the parser takes quadratic time on malformed text
 _FILTERS = {"grep", "rg", "sed", "awk"}  # their first operand is a pattern or a program
 _PYTHON = re.compile(r"python[\d.]*$")
+# `ast` warns of an unknown escape, and no thread can silence that for itself alone. So the backslash is doubled.
+_ESCAPE = re.compile(r"""(\\[\\'"\r\n])|(\\)""")
 _CLONE_VALUES = {"-b", "--branch", "--depth", "--filter", "-o", "--origin", "-c", "--config", "-j", "--jobs"}
 
 
@@ -83,8 +84,7 @@ class Shell:
     def python(self, source: str) -> Iterator[Use]:
         """Files opened by a literal name, outside any function or class."""
         try:
-            with warnings.catch_warnings(action="ignore"):
-                body = ast.parse(source).body
+            body = ast.parse(_ESCAPE.sub(r"\1\2\2", source)).body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return
         run = (each for each in body if not isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef))

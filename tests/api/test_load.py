@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 import agenc_es
+from agenc_es.diagnosis.file_uses import Shell, Use
 from tests.rig import trials
 from tests.rig.agenc import DONE, sh
 from tests.rig.files import FIXTURES
@@ -113,6 +114,16 @@ def test_the_sql_tables_give_the_same_rewards_tokens_and_outcomes(agenc, job):
     (call,) = runs["g__1"].steps[1].calls
     outcome = query(agenc.home, "SELECT status, exit_code, error FROM tool_calls WHERE command = 'make'")
     assert outcome == [(call.status, call.exit_code, call.result)] == [("error", 2, "Exit code 2\nNo rule.")]
+
+
+def test_python_in_a_command_is_read_with_no_warning_and_no_change_of_filters(monkeypatch, recwarn):
+    monkeypatch.delattr("warnings.catch_warnings")
+    source = r"""re.sub('\d\'\\', b"\N\777", f"\{x}", r'\s'); open('a.txt', 'w')"""
+
+    uses = list(Shell("/app").python(source))
+
+    monkeypatch.undo()
+    assert uses == [Use("write", "/app/a.txt")] and not recwarn.list
 
 
 def test_one_of_several_rewards_can_be_chosen(job):
