@@ -256,7 +256,7 @@ Result = dict[str, Any]
 _Error = type[base.NonZeroAgentExitCodeError]
 
 _SEE = "see agent/stderr.txt."
-_GRADED = ("completed", "deadline_reached", "task_budget")
+_GRADED = ("completed", "deadline_reached", "task_budget", "hook_stopped")
 _RAISED_FOR: dict[str, _Error] = {
     error.raised_for: getattr(base, name) for name, error in HARBOR_ERRORS.items() if error.raised_for
 }
