@@ -46,8 +46,11 @@ def expanded(text: str, settings: Settings) -> str:
             return "".join(words[int(found[1]) :][:1])
         return arguments if found[0] == "$ARGUMENTS" else folder
 
-    instructions = _PLACEHOLDER.sub(value, skill_file.read(skill.path, skill.name)[1])
+    instructions = _PLACEHOLDER.sub(value, written := skill_file.read(skill.path, skill.name)[1])
     note = f"Follow the skill {skill.name}, below. Paths in it are relative to {folder}."
+    if words and re.search(r"\$\d", written):  # not filled in, since it may be awk's or a price
+        numbered = ", ".join(f"${at} is {word!r}" for at, word in enumerate(words[:10]))
+        note += f" Where $N stands for an argument, {numbered}."
     if re.search(r"(?<!\S)!`", instructions) and settings.allows_tool("exec_command"):
         note += " Each !`command` in it stands for that command's output, so run it."
     return f"{text}\n\n{note}\n\n{instructions}"

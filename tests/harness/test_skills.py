@@ -59,6 +59,15 @@ def test_a_skill_that_is_a_hidden_folder_itself_does_not_open_it(agenc):
     assert "No such file" in ran.shown[0]
 
 
+def test_a_script_runs_by_its_usual_path_when_the_folder_of_skills_is_a_symlink(agenc):
+    write(agenc.user, {"kept/a/SKILL.md": skill(), "kept/a/go.sh": "echo It ran.", ".claude/login": "made-up-login"})
+    (agenc.user / ".claude/skills").symlink_to("../kept")
+
+    ran = agenc.run([sh("sh ~/.claude/skills/a/go.sh; ls ~/.claude"), DONE], bypass=False)
+
+    assert ran.shown[0].startswith("It ran.\nskills\n")
+
+
 def test_a_rule_that_denies_reading_a_skill_holds_in_the_sandbox(agenc):
     folders = (agenc.user / ".claude/skills/a", agenc.user / ".claude/skills/b", agenc.home / "skills/c")
     for folder in folders:
@@ -98,7 +107,7 @@ def test_a_task_that_begins_with_a_skills_name_invokes_it(agenc):
     sent = invoked.items[-1].text
     assert sent.startswith(f"{typed}\n\n") and "- quiet (" in invoked.system and "fix-it" not in invoked.system
     assert sent.endswith(f"All: {typed[8:]}. Second: two words. None: . In {folder}/fix-it. Keep $1.")
-    assert "so run it" in sent and not (agenc.work / "ran").exists()
+    assert "$1 is 'two words'" in sent and "so run it" in sent and not (agenc.work / "ran").exists()
     assert [each.items[-1].text for each in others] == ["/quiet", "/fix-it/x.py is wrong"]
     assert others[0].system == invoked.system
 

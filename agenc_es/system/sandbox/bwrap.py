@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from agenc_es.system.mounts import TMP, FileSystemView
+from agenc_es.system.mounts import TMP, FileSystemView, within
 from agenc_es.system.sandbox.home import PLACEHOLDERS
 
 
@@ -34,6 +34,9 @@ def mount_options(view: FileSystemView, placeholders: Path) -> Iterator[str]:
         elif os.path.isdir(mount.source or mount.path):
             yield from ("--tmpfs", mount.path)
             rebuilt.add(mount.path)
+            # A skill names its scripts by way of ~/.claude/skills. The link opens nothing that is hidden.
+            if os.path.islink(link := f"{mount.path}/skills") and not any(within(x.path, link) for x in ordered):
+                yield from ("--symlink", os.readlink(link), link)
         elif (name := os.path.basename(mount.path)) in PLACEHOLDERS:
             placeholders.mkdir(exist_ok=True)
             (placeholders / name).write_text(PLACEHOLDERS[name])
