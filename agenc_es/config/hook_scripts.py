@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import PurePath
 
+from attrs import evolve
+
+from agenc_es.config import hook_reports
 from agenc_es.events.hooks import Hook
 from agenc_es.util.errors import BadInput
 
@@ -18,6 +21,8 @@ _INSTALLED = re.compile(r"/(\.?venv|node_modules)/")
 
 def named_by(command: str, root: str, home: str) -> list[str]:
     """The absolute path of each program that is given by path, and of each interpreter's script."""
+    if hook_reports.only_reports(command):
+        return []
     lexer = shlex.shlex(command, posix=True, punctuation_chars=";&|()\n")
     lexer.whitespace, lexer.whitespace_split = " \t", True
     try:
@@ -63,19 +68,35 @@ def read_only_paths(hooks: Iterable[Hook], roots: Sequence[str], home: str) -> t
     return tuple(sorted({*outside, *map(os.path.realpath, paths)} - {*roots}))
 
 
-def require_out_of_reach(hooks: Iterable[Hook], roots: Sequence[str], home: str) -> None:
+def confined(hooks: Sequence[Hook], roots: Sequence[str], home: str) -> tuple[Hook, ...]:
+    """The hooks for a turn with a sandbox. One whose log the model could swap for a symlink stays inside it."""
+    _require_out_of_reach(hooks, roots, home)
+
+    def in_reach(log: str) -> bool:
+        steps = (os.path.realpath(each) for each in (PurePath(log), *PurePath(log).parents))
+        return bool(log) and any(_is_writable(each, roots, home) for each in steps if each != home)
+
+    return tuple(evolve(x, sandbox=True) if in_reach(hook_reports.log_of(x.command, home)) else x for x in hooks)
+
+
+def _require_out_of_reach(hooks: Iterable[Hook], roots: Sequence[str], home: str) -> None:
     """A script that runs outside the sandbox must lie where no session's model can write it, or a module beside it."""
     for path in (path for hook in hooks if not hook.sandbox for path in named_by(hook.command, roots[0], home)):
         if not os.path.exists(path):
             raise BadInput(f"A hook with sandbox = false runs {path}, which does not exist. Correct its command.")
         for each in path, os.path.realpath(path):
-            if root := _root_of(each, roots):
-                first = PurePath(os.path.relpath(each, root)).parts[:1]
-                if first != (".agenc",) and not (root == home and "".join(first).startswith(".")):
-                    raise BadInput(
-                        f"A hook with sandbox = false runs {each}, which the model could change. "
-                        "Move it to .agenc/hooks or out of the workspace, or let the hook run in the sandbox."
-                    )
+            if _is_writable(each, roots, home):
+                raise BadInput(
+                    f"A hook with sandbox = false runs {each}, which the model could change. "
+                    "Move it to .agenc/hooks or out of the workspace, or let the hook run in the sandbox."
+                )
+
+
+def _is_writable(path: str, roots: Sequence[str], home: str) -> bool:
+    if not (root := _root_of(path, roots)):
+        return False
+    first = "".join(PurePath(os.path.relpath(path, root)).parts[:1])
+    return first != ".agenc" and not (root == home and first.startswith("."))
 
 
 def _hooks_folder(path: str) -> str:

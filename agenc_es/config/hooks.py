@@ -6,14 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
-from agenc_es.config import options
+from agenc_es.config import hook_reports, options
 from agenc_es.events.hooks import Hook, HookEvent
 from agenc_es.util.errors import BadInput
 
 EVENTS: tuple[HookEvent, ...] = get_args(HookEvent)
 # What a hook calls each tool, where that is not agenc's own name. Typed text counts as a command.
 TOOL_NAMES = {"exec_command": "Bash", "write_stdin": "BashOutput", "kill_process": "KillShell", "FileRead": "Read"}
-_TOOLS = (*TOOL_NAMES, *TOOL_NAMES.values(), "Edit", "Write", "Grep", "Glob", "TodoWrite")
+_TOOLS = (*options.BUILT_IN_TOOLS, *TOOL_NAMES.values())
 _MATCHED = {"PreToolUse": _TOOLS, "PostToolUse": _TOOLS, "SessionStart": ("startup", "resume", "compact")}
 _ONLY_FOR_DISPLAY = ("statusMessage", "description")
 
@@ -68,6 +68,7 @@ def from_table(event: str, table: dict[str, Any], where: str, warn: Callable[[st
     if "command" not in table:
         raise BadInput(f"There is no command in {where}. Add one.")
     given = {key: options.checked(checks[key], table[key], f"{key} of {where}") for key in checks if key in table}
+    given.setdefault("sandbox", not hook_reports.only_reports(given["command"]))
     hook = Hook(event=event, **given)
     _check_matcher(hook, where, warn)
     return hook

@@ -22,6 +22,10 @@ from agenc_es.util.errors import BadInput
 BUDGETS = {"eco": 1_000_000, "balanced": 2_400_000, "max": 0}
 PROVIDER_ALIASES = {"xai": "grok", "google": "gemini", "lm-studio": "lmstudio"}
 DEFAULT = "default"  # as a prompt file or a list of tools, it goes back to agenc's own
+BUILT_IN_TOOLS = (
+    *("exec_command", "write_stdin", "kill_process", "FileRead", "Edit", "Write"),
+    *("Grep", "Glob", "TodoWrite"),
+)
 _TOOL_ALIASES = {"Bash": "exec_command", "Read": "FileRead"}  # Claude Code's names, as in rules
 
 Check = Callable[..., Any]  # returns the value to use, or raises ValueError saying what it must be

@@ -7,14 +7,10 @@ from pathlib import Path
 
 from agenc_es.config import disk
 from agenc_es.config.files import Layer
-from agenc_es.config.options import DEFAULT, did_you_mean
+from agenc_es.config.options import BUILT_IN_TOOLS, DEFAULT, did_you_mean
 from agenc_es.util.errors import BadInput
 
 FIELDS = ("system_prompt", "append_system_prompt", "tools")
-BUILT_IN_TOOLS = (
-    *("exec_command", "write_stdin", "kill_process", "FileRead", "Edit", "Write"),
-    *("Grep", "Glob", "TodoWrite"),
-)
 
 
 def require_file_within(root: str, layer: Layer) -> None:

@@ -25,7 +25,13 @@ _VERDICTS: dict[str, HookVerdict] = {"": "pass", "allow": "allow", "approve": "a
 _VERDICTS |= {"deny": "block", "block": "block"}
 # Exit code 1 is a warning in the protocol. With one of these, it means that the script never got to its decision.
 _CRASH = re.compile(r"^Traceback \(most recent|^Node\.js v\d|^\s*at .+:\d+:\d+\)?$|Read-only file system", re.MULTILINE)
-_SANDBOX_ERROR = re.compile(r"Read-only file system|Network is unreachable|Could not resolve|No such file")
+_UNREADABLE = re.compile(r"\S+: (\d+: )?(can't open file|cannot open|Can't open)")
+# uv exits 2 when it cannot start a script. Its report is the end of the output.
+_UV_ERROR = re.compile(r"^error: (?=(.*\n ){0,9}.*Failed to (fetch|download|spawn)).*(\n .*)*\Z", re.MULTILINE)
+_REFUSED_WRITE = "Read-only file system"
+_SANDBOX_ERROR = re.compile(
+    rf"{_REFUSED_WRITE}|Network is unreachable|Could not resolve|name resolution|EAI_AGAIN|No such file"
+)
 
 
 def finished(state: State, ran: HookRan | None) -> HookFinished:
@@ -36,10 +42,11 @@ def finished(state: State, ran: HookRan | None) -> HookFinished:
     if ran is None or ran.state == "interrupted":
         return evolve(event, verdict="interrupted", text="It was stopped before it answered.")
     errors = excerpt(ran.stderr, limit).strip()
+    confined = hook.sandbox and state.turn.host.confines(state.turn.settings)
 
     def failed(cause: str, verdict: HookVerdict = "failed") -> HookFinished:
         text = f"{hook_text.name_of(event)} {cause}.\n{clip(errors, 2_000)}".rstrip()
-        if hook.sandbox and state.turn.host.confines(state.turn.settings) and _SANDBOX_ERROR.search(errors):
+        if confined and _SANDBOX_ERROR.search(errors):
             text += "\nIt ran in the sandbox. If it needs more, the user can grant that, or set sandbox = false on it."
         return evolve(event, verdict=verdict, text=text)
 
@@ -48,8 +55,8 @@ def finished(state: State, ran: HookRan | None) -> HookFinished:
     if ran.exit_code is None:
         return failed(f"could not run: {ran.detail}")
     missing = ": command not found" in errors and (ran.exit_code != 0 or hook.event == "PreToolUse")
-    unreadable = ran.exit_code == 2 and re.match(r"\S+: (\d+: )?(can't open file|cannot open|Can't open)", errors)
-    if ran.exit_code >= 126 or unreadable or (ran.exit_code != 2 and missing):
+    unstarted = ran.exit_code == 2 and (_UNREADABLE.match(errors) or _UV_ERROR.search(errors))
+    if ran.exit_code >= 126 or unstarted or (ran.exit_code != 2 and missing):
         return failed(f"could not run (exit code {ran.exit_code})" if ran.exit_code else "could not run a program")
     if ran.exit_code == 2 and hook.event != "SessionStart":
         return evolve(event, verdict="block", text=errors or _reason_on_stdout(ran.stdout, limit) or NO_REASON)
@@ -63,7 +70,9 @@ def finished(state: State, ran: HookRan | None) -> HookFinished:
         event = HookFinished(event=hook.event, command=hook.command, outcome=ran)
         return failed(f"exited with code {ran.exit_code}", "failed" if _CRASH.search(errors) else "warn")
     if answer is None and hook.event in ("SessionStart", "UserPromptSubmit"):
-        return evolve(event, context=excerpt(ran.stdout, limit).strip())
+        event = evolve(event, context=excerpt(ran.stdout, limit).strip())
+    if confined and _REFUSED_WRITE in errors and event.verdict == "pass":
+        return failed("could not write a file", "warn")
     return event
 
 

@@ -178,7 +178,7 @@ class Session:
         hooks = tuple(evolve(hook, command=redactor.clean_text(hook.command)) for hook in config.hooks)
         roots = self.workspace.root, *settings.add_dirs
         if settings.sandboxed:
-            hook_scripts.require_out_of_reach(hooks, roots, user_home(environment))
+            hooks = hook_scripts.confined(hooks, roots, user_home(environment))
         hook_files = hook_scripts.read_only_paths(hooks, roots, user_home(environment))
         with explained(store.path):
             host, launcher = inspect_host(

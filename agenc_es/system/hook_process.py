@@ -1,6 +1,7 @@
 """A hook's process. It runs under a keeper as commands do, but has its own standard input and standard error."""
 
 import os
+import re
 import threading
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -13,6 +14,8 @@ from agenc_es.system.keeper.output_log import EXCERPT_BYTES
 from agenc_es.system.mounts import FileSystemView
 from agenc_es.util.redaction import RedactingStream, Redactor
 
+_INLINE_PYTHON = re.compile(r"\bpython[\d.]* +-c\b")
+
 
 def run(hook: Hook, given: bytes, root: str, runner: CommandRunner, outputs: Path, redactor: Redactor) -> HookRan:
     """No path leads to any of its three streams, so no command of the model's can read or forge them."""
@@ -22,6 +25,8 @@ def run(hook: Hook, given: bytes, root: str, runner: CommandRunner, outputs: Pat
         path = ":".join(x for x in path.split(":") if not _is_writable(x, runner.launcher.view)) or os.defpath
     variables = dict.fromkeys(("PWD", "CLAUDE_PROJECT_DIR", "AGENC_PROJECT_DIR"), root)
     variables |= {"PATH": path, "TERM": "dumb", LOG_VARIABLE: str(outputs / "hook")}
+    if (hook.event == "PreToolUse" or not hook.sandbox) and _INLINE_PYTHON.search(hook.command):
+        variables["PYTHONSAFEPATH"] = "1"  # or `import json` would load the workspace's json.py
     with TemporaryFile(dir=outputs) as stdin, TemporaryFile(dir=outputs) as stdout:
         stdin.write(given)
         stdin.seek(0)

@@ -66,6 +66,7 @@ def test_plain_names_match_exactly_and_a_regular_expression_anywhere():
         ("X=1 timeout 5 python3 ~/a.py && node $HOME/b.mjs", ["/home/a.py", "/home/b.mjs"]),
         ("jq -r .x >> logs/a.txt; python -m pytest tests/a.py; cat docs/a.md", []),
         ("echo 'open", []),
+        ("echo $(date) >>~/a.log", []),
     ],
 )
 def test_a_commands_scripts_are_told_from_its_data(command, scripts):

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from agenc_es.config.own_prompt import BUILT_IN_TOOLS
+from agenc_es.config.options import BUILT_IN_TOOLS
 from agenc_es.tools import registry
 from tests.rig.agenc import DONE, KEY, call, sh
 from tests.rig.files import write

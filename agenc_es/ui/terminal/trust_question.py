@@ -48,7 +48,8 @@ def ask_about_hooks(options: SessionOptions, root: str) -> bool:
     except BadInput:  # `agenc trust`, which the warning names, says what is wrong
         return False
     plain.say("\n".join(_listing(project)))
-    plain.say("These hooks would run without asking, in the sandbox unless they say otherwise, and can approve calls.")
+    plain.say("These hooks would run without asking, and can approve calls.")
+    plain.say("They run in the sandbox, unless they say otherwise or only append to a log or send a notification.")
     trusted = click.confirm("Trust them?", default=False)
     (trust.grant if trusted else trust.decline)(project, options.home)
     return trusted
