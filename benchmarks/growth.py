@@ -25,9 +25,10 @@ def growth() -> Iterator[Row]:
             for name in both[0]:
                 rounds = [[measures[name]() for measures in both] for _ in range(ROUNDS)]
                 small, large = map(median, zip(*rounds, strict=True))
-                figures = f"{small:,.2f} to {large:,.2f}, {large / small:.2f} times"
                 most = MOST_MEMORY if "memory" in name else MOST
-                yield f"{name}: {size:,} to {10 * size:,} {unit}", figures, large <= most * small
+                yield Row(
+                    f"{name}: {size:,} to {10 * size:,} {unit}", large / small, most, f"{small:,.2f} to {large:,.2f}"
+                )
 
 
 def _run(stack: ExitStack, steps: int) -> Measures:

@@ -20,8 +20,6 @@ from tests.rig.agenc import BYPASS, Agenc
 from tests.rig.model import stream_halves
 from tests.rig.wires import WIRES, Call, Turn, new_id
 
-Row = tuple[str, str, bool]  # what, the figures, whether the target is met
-
 # A child's peak memory starts from its parent's, so each is started by a process that has next to none.
 _LAUNCH = """
 import os, sys, time
@@ -30,6 +28,24 @@ quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
 _, status, used = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
 print(time.perf_counter() - began, used.ru_maxrss / 1e3, status)
 """
+
+
+class Row(NamedTuple):
+    """A figure, which meets its target if it is no larger. It is a ratio unless it has a unit."""
+
+    what: str
+    figure: float
+    target: float
+    detail: str  # what was measured to get it
+    unit: str = ""
+
+    @property
+    def met(self) -> bool:
+        return self.figure <= self.target
+
+    def __str__(self) -> str:
+        figure, target = f"{self.figure:.2f} {self.unit}", f"target {self.target:g} {self.unit}"
+        return f"{'met' if self.met else 'MISSED':<7} {self.what:<60} {figure:<10} {target:<14} {self.detail}"
 
 
 class Took(NamedTuple):

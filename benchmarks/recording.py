@@ -36,6 +36,6 @@ def recording() -> Iterator[Row]:
         ran = agenc("record", "--upstream", url, "--", *plain_agent(_CLIENT), url, STEPS, env={"OPENAI_API_KEY": KEY})
     assert f"Recorded {STEPS} requests" in ran.err, ran.err
     direct, recorded, megabytes = json.loads(ran.out)
-    figures = f"{recorded - direct:.1f} ms: {recorded:.1f} ms, and {direct:.1f} ms directly"
-    yield "recording another agent, added to a call", figures, recorded - direct <= 5
-    yield "recording another agent, peak memory", f"{megabytes:.0f} MB", megabytes <= 80
+    figures = f"{recorded:.1f} ms, and {direct:.1f} ms directly"
+    yield Row("recording another agent, added to a call", recorded - direct, 5, figures, "ms")
+    yield Row("recording another agent, peak memory", megabytes, 80, "", "MB")

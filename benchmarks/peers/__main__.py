@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from statistics import median
 
+from benchmarks.measure import Row
 from benchmarks.peers.agents import agents
 from benchmarks.peers.run import Figures, run
 
@@ -18,7 +19,12 @@ _COLUMNS = {
     "Request bytes repeated": "{:.1%}",
     "Record": "{:,.0f} KB",
 }
-_TARGETS = {"gap_ms": 0.6, "wall_s": 0.7, "peak_mb": 0.6, "record_kb": 3}  # of the best other agent's figure
+_TARGETS = {
+    "gap_ms": ("step gap", 0.6),
+    "wall_s": ("wall time", 0.7),
+    "peak_mb": ("peak memory", 0.6),
+    "record_kb": ("record", 3),
+}
 _OFFLINE = "AGENC_BENCHMARK_OFFLINE"
 
 
@@ -49,10 +55,12 @@ def main() -> int:
     for name, figures in rows.items():
         print("|", " | ".join([name, *map(str.format, _COLUMNS.values(), figures)]), "|")
     ours, *peers, _ = rows.values()
-    ratios = {field: getattr(ours, field) / min(getattr(peer, field) for peer in peers) for field in _TARGETS}
-    for field, ratio in ratios.items():
-        print(f"{'met   ' if ratio <= _TARGETS[field] else 'MISSED'}  {field:<10} {ratio:.2f} of the best peer's")
-    return int(any(ratio > _TARGETS[field] for field, ratio in ratios.items()))
+    ratios = []
+    for field, (what, target) in _TARGETS.items():
+        figure, best = getattr(ours, field), min(getattr(peer, field) for peer in peers)
+        ratios.append(Row(f"{what}, over the best peer's", figure / best, target, f"{figure:,.1f}; {best:,.1f}"))
+    print(*ratios, sep="\n")
+    return int(not all(row.met for row in ratios))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,37 @@
+"""What agenc adds to a run: its launch, and the replay's share of the live time."""
+
+import time
+from collections.abc import Iterator
+
+from benchmarks.measure import Row, command, libraries_of, python, rig, step, turn
+from tests.rig.agenc import BYPASS, DONE, sh
+
+
+def replay() -> Iterator[Row]:
+    with rig() as agenc:
+        live = turn(agenc, agenc.serve([*(sh(step(n)) for n in range(200)), DONE], bytes_per_token=20).url).seconds
+        for name, target in ("a transcript", agenc.export()), ("a session", "last"):
+            took = command(agenc, "replay", target, rounds=5).seconds
+            yield Row(
+                f"replay of {name}, 200 steps, over its live time", took / live, 0.1, f"{took:.2f} s; {live:.2f} s"
+            )
+
+
+def launch() -> Iterator[Row]:
+    ours, theirs = [], []
+    for _ in range(9):
+        with rig() as agenc:
+            model, began = agenc.serve([DONE]), time.monotonic()
+            agenc("-p", BYPASS, *agenc.flags(model), "Go.")
+            ours.append(model.requests[0].received - began)
+            theirs.append(python(agenc, "-c", "import openai, os; os._exit(0)").seconds)
+    figures = f"{min(ours):.2f} s; importing the SDK {min(theirs):.2f} s"
+    yield Row("launch to the first request, beyond importing the SDK", min(ours) - min(theirs), 0.25, figures, "s")
+
+
+def start() -> Iterator[Row]:
+    with rig() as agenc:
+        importing = f"import os, {', '.join(libraries_of(agenc, '--help'))}; os._exit(0)"
+        pairs = [(command(agenc, "--help").seconds, python(agenc, "-c", importing).seconds) for _ in range(21)]
+    ours, theirs = (1e3 * min(column) for column in zip(*pairs, strict=True))
+    yield Row("agenc --help, beyond its libraries", ours - theirs, 50, f"{ours:.0f} ms; {theirs:.0f} ms", "ms")
