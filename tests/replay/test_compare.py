@@ -29,6 +29,8 @@ EVENTS = [
     (e.CompactionFinished(replaces=1, summary="", text=""), "", "text replaces"),
     (e.CheckStarted(command=""), "", ""),
     (e.CheckFinished(passed=True, text=""), "outcome", "text"),
+    (e.HookStarted(event="Stop"), "", ""),
+    (e.HookFinished(event="Stop", command=""), "outcome", "text"),
     (e.ReminderAdded(kind="budget", text=""), "", "text"),
     (e.WarningIssued(kind="no_sandbox", text=""), "", "text"),
     (e.TurnEnded(reason="completed", exit_code=0, message=""), "", "message"),
