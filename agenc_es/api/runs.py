@@ -60,6 +60,7 @@ class Finding:
     evidence: str
     next: str
     primary: bool
+    request: int | None = None  # the model request of that step, which `Fault` and `agenc fork --at` take
 
 
 class _Details(NamedTuple):
@@ -129,7 +130,14 @@ def public_run(run: internal.Run, atif: Callable[[], str] | None) -> Run:
     trial, passed = run.trial, queries.passed(run)
     findings = tuple(
         Finding(
-            kind=x.kind, side=x.side, at=x.at, message=x.message, evidence=x.evidence, next=x.next, primary=x.primary
+            kind=x.kind,
+            side=x.side,
+            at=x.at,
+            message=x.message,
+            evidence=x.evidence,
+            next=x.next,
+            primary=x.primary,
+            request=x.request,
         )
         for x in (explain(run) if atif else ())
     )

@@ -54,6 +54,8 @@ def sweep(found: Sequence[str], flags: Flags, as_json: bool, junit: str | None) 
     if clash := next((name for name in _NOT_WITH_FAULTS if flags.get(name)), None):
         raise BadInput(f"--{clash} does not go with --fault, where each case must recover. Drop one or the other.")
     rows: list[Row] = []
+    if not as_json:
+        plain.note("Each case is KIND@N, where N is the model request that fails.")
     for row in _rows(found, _sweep_for(agent, flags), choices, waits=bool(agent)):
         if not row.verdict:
             plain.note(row.detail)
@@ -64,7 +66,7 @@ def sweep(found: Sequence[str], flags: Flags, as_json: bool, junit: str | None) 
             sys.stdout.flush()
         rows.append(row)
     if as_json:
-        print(json.dumps([asdict(row) | {"passed": row.verdict == "recovered"} for row in rows]))
+        print(json.dumps([asdict(row) | {"request": row.at, "passed": row.verdict == "recovered"} for row in rows]))
     if len(rows) > 1:
         counts = Counter(row.verdict or "not swept" for row in rows)
         plain.note(", ".join(f"{number} {verdict}" for verdict, number in counts.items()))
@@ -140,5 +142,5 @@ def _junit_case(row: Row) -> Case:
     if not row.verdict:
         problem = Problem("error", row.detail)
     elif row.verdict != "recovered":
-        problem = Problem("failure", row.verdict, row.detail)
+        problem = Problem("failure", row.verdict, f"{row.detail}\nThe fault was in request {row.at}.")
     return Case(row.target, row.case, f"{row.seconds}", problem)

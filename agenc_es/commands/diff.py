@@ -12,8 +12,9 @@ from agenc_es.commands._options import json_option
 from agenc_es.diagnosis import quoted_text
 from agenc_es.diagnosis.comparison import Comparison, StepText, at_difference, compare
 from agenc_es.importers import targets
+from agenc_es.projections.positions import Position
 from agenc_es.projections.run import Run, Unreadable
-from agenc_es.ui import plain
+from agenc_es.ui import next_commands, plain
 from agenc_es.util.errors import BadInput
 from agenc_es.util.words import count
 
@@ -47,7 +48,7 @@ def diff(a: str, b: str, as_json: bool) -> None:
     if as_json:
         print(json.dumps(asdict(compared)))
     else:
-        plain.say("\n".join(_lines(compared)))
+        plain.say("\n".join([*_lines(compared), *_commands(compared, runs)]))
 
 
 def _one_run(target: str) -> Run:
@@ -78,6 +79,17 @@ def _lines(comparison: Comparison) -> Iterator[str]:
         yield from section(comparison)
 
 
+def _commands(comparison: Comparison, runs: Sequence[Run]) -> Iterator[str]:
+    for first in comparison.stretches[:1]:
+        for side, run, replies in zip("AB", runs, (first.a, first.b), strict=True):
+            if replies and (commands := next_commands.for_run(run, replies[0].request)):
+                yield from ("", f"{side} parts at {_position(replies[0])}:", *(f"  $ {each}" for each in commands))
+
+
+def _position(reply: StepText) -> str:
+    return str(Position(reply.step, request=reply.request))
+
+
 def _steps(comparison: Comparison) -> Iterator[str]:
     if not comparison.stretches:
         yield "They take the same steps."
@@ -96,12 +108,13 @@ def _steps(comparison: Comparison) -> Iterator[str]:
 
 
 def _both_sides(ours: Sequence[StepText], theirs: Sequence[StepText]) -> Iterator[str]:
-    width = max(40, plain.width() - 14)
+    column = max([9, *(len(_position(each)) for each in (*ours, *theirs))])
+    width = max(40, plain.width() - 5 - column)
     pairs = [at_difference(one.text, other.text, width) for one, other in zip(ours, theirs, strict=False)]
     for side, texts in enumerate((ours, theirs)):
         for place, each in enumerate(texts[:_MOST_STEPS]):
             text = pairs[place][side] if place < len(pairs) else each.text
-            yield f"  {'AB'[side]} step {each.step:<4} {plain.one_line(text, width)}"
+            yield f"  {'AB'[side]} {_position(each):<{column}} {plain.one_line(text, width)}"
         if (more := len(texts) - _MOST_STEPS) > 0:
             yield f"  {'AB'[side]} … {count(more, 'more step')}"
 

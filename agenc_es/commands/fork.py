@@ -25,7 +25,9 @@ from agenc_es.util.words import count
 @click.command()
 @click.argument("target")
 @click.argument("prompt", nargs=-1)
-@click.option("--at", type=int, required=True, metavar="N", help="Fork just before the Nth model request.")
+@click.option(
+    "--at", type=int, required=True, metavar="N", help="Fork just before model request N (not a step or an event)."
+)
 @click.option("--into", required=True, metavar="DIR", help="An empty or new folder for the files.")
 @click.option("--with", "with_paths", multiple=True, metavar="PATH", help="Also copy this of today's, such as .venv.")
 @run_options
@@ -42,7 +44,7 @@ def fork(**flags: Any) -> int:
     planned = _plan(flags)
     with open_store() as store:
         planned = planned.create(store)
-    _announce(planned, plain.note)
+    _announce(planned, flags["at"], plain.note)
     plain.note(f"Go on with `agenc -p -r {planned.log.session}`.")
     plain.say(planned.log.session)
     return 0
@@ -52,7 +54,7 @@ def _prepare(run: HeadlessRun, flags: Flags) -> Prepared:
     planned, text = _plan(flags), run.read_task(optional=True)
     run.check_config(planned.workspace, resumed_settings(planned.state.resume_settings))
     planned = planned.create(store := run.open_store())
-    _announce(planned, run.printer.note)
+    _announce(planned, flags["at"], run.printer.note)
     try:
         return *run.open_session(store, planned.log.session), text
     except BadInput as error:  # the restored files may include a config
@@ -73,13 +75,14 @@ def _plan(flags: Flags) -> Fork:
     return plan(parent, flags["at"], into, system, foreign=foreign, paths=flags["with_paths"])
 
 
-def _announce(planned: Fork, note: Callable[[str], None]) -> None:
+def _announce(planned: Fork, at: int, note: Callable[[str], None]) -> None:
     root, contents = planned.workspace.root, planned.state.fork_contents
     assert contents
     history = [f"git history up to {contents.head.commit[:12]}"] if contents.head.commit else []
     also = f", with {', '.join(extras)}" if (extras := [*history, *contents.copied]) else ""
     but = " but those" * bool(contents.copied)
     note(f"Forked into {root}{also}. Nothing outside the workspace is restored, nor ignored files{but}.")
+    note(f"It starts just before request {at}.")
     if planned.no_history:
         note(f"It has no git history: {planned.no_history}. `--with .git` takes it from a repository that you name.")
     if contents.head_is_todays:

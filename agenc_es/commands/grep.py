@@ -15,6 +15,7 @@ from agenc_es.diagnosis import queries, quoted_text
 from agenc_es.diagnosis.search import Match, Part, search
 from agenc_es.importers import targets
 from agenc_es.importers.rewards import RewardChoice
+from agenc_es.projections.positions import Position
 from agenc_es.projections.run import Run, Unreadable
 from agenc_es.projections.secret_masks import apply, masks_for
 from agenc_es.ui import plain
@@ -137,7 +138,7 @@ def _line(name: str, match: Match) -> str:
     text = "…" * bool(start) + match.line[start : start + _WIDTH] + "…" * (start + _WIDTH < len(match.line))
     where = f"{name}/{match.subagent}" if match.subagent else name
     label = f"{match.source} {_LABELS.get(match.part, 'output')}".strip()
-    return f"{where}:{'-' if match.step is None else match.step}:{label}: {text}"
+    return f"{where}:{str(Position(match.step, request=match.request)) or '-'}:{label}: {text}"
 
 
 def _say(line: str) -> None:

@@ -47,10 +47,15 @@ class RunStats:
 
 @frozen
 class StepText:
-    """A reply of the model, by its step's number: the calls it made, or its answer."""
+    """A reply of the model, by its step's number: the calls it made, or its answer. `request` asked for it."""
 
     step: int
     text: str
+    request: int | None
+
+    @classmethod
+    def of(cls, step: Step, text: str) -> "StepText":
+        return cls(step.number, text, step.attempts[-1].request if step.attempts else None)
 
 
 @frozen
@@ -137,7 +142,7 @@ def _divergence(ours: Sequence[Step], theirs: Sequence[Step]) -> Divergence:
     for place in range(min(len(left), len(right))):
         left[place], right[place] = at_difference(left[place], right[place])
     a, b = (
-        tuple(StepText(step.number, quote(text, _WIDTH)) for step, text in zip(steps, texts, strict=True))
+        tuple(StepText.of(step, quote(text, _WIDTH)) for step, text in zip(steps, texts, strict=True))
         for steps, texts in ((ours, left), (theirs, right))
     )
     return Divergence(a, b)
@@ -164,7 +169,7 @@ def _differing_results(ours: Sequence[Step], theirs: Sequence[Step]) -> Iterator
         left, right = ([*_result(step).splitlines(), "(no more output)"] for step in (one, other))
         if found := next((pair for pair in zip(left, right, strict=False) if pair[0] != pair[1]), None):
             a, b = at_difference(*found)
-            yield StepText(one.number, a), StepText(other.number, b)
+            yield StepText.of(one, a), StepText.of(other, b)
 
 
 def _result(step: Step) -> str:

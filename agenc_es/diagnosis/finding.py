@@ -20,3 +20,7 @@ class Finding:
     cause: str = ""  # the one line of error text that identifies the cause; empty if the kind alone does
     rerun: bool = False  # whether running it again, with nothing changed, could remove the fault
     primary: bool = True
+    # `explain` sets these: `at` again, and the numbers of that step's event and model request, if it has them.
+    step: int | None = None
+    event: int | None = None
+    request: int | None = None

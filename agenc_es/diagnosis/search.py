@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import Literal
 
 from attrs import frozen
 
 from agenc_es.diagnosis import queries
+from agenc_es.projections import positions
 from agenc_es.projections.json_values import parse
 from agenc_es.projections.run import Call, Run, Step
 from agenc_es.util.errors import BadInput
@@ -21,6 +23,7 @@ class Match:
 
     subagent: str | None
     step: int | None
+    request: int | None
     part: Part
     source: str
     line: str
@@ -30,11 +33,22 @@ class Match:
 
 def search(run: Run, pattern: re.Pattern[str], parts: Collection[Part], subagent: str | None = None) -> Iterator[Match]:
     """Each matching line of the run and its subagents. What a run inherited belongs to the run that it came from."""
+    steps = cache(lambda: positions.of_steps(run))
     for step, part, source, text in _texts(run):
         for line in _lines(text) if part in parts else ():
             if found := pattern.search(line):
                 start, end = found.span()
-                yield Match(subagent=subagent, step=step, part=part, source=source, line=line, start=start, end=end)
+                request = None if step is None else steps()[step].request
+                yield Match(
+                    subagent=subagent,
+                    step=step,
+                    request=request,
+                    part=part,
+                    source=source,
+                    line=line,
+                    start=start,
+                    end=end,
+                )
     for each in run.subagents:
         yield from search(each, pattern, parts, f"{subagent}/{each.name}" if subagent else each.name)
 

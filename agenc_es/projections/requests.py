@@ -39,5 +39,5 @@ def request_body(records: Sequence[Record], number: int) -> bytes:
 
 
 def no_such_request(number: int, count: int) -> BadInput:
-    advice = f"Choose one from 1 to {count}; `agenc show` numbers them." if count else "It made none."
-    return BadInput(f"The run has no request {number}. {advice}")
+    advice = f"Choose one from 1 to {count}: `agenc show` numbers requests as #N, apart from steps and events."
+    return BadInput(f"The run has no request {number}. {advice if count else 'It made none.'}")

@@ -156,6 +156,7 @@ class Run:
 
     id: str
     name: str  # for people: a trial's, a file's, or the id
+    target: str = ""  # for commands: its path or its session's id. Empty for a subagent
     agent: str
     version: str = ""
     model: str = ""

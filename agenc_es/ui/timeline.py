@@ -11,9 +11,11 @@ from agenc_es.importers.atif import imported_run, summarise_any
 from agenc_es.importers.recordings import steps_by_event
 from agenc_es.projections import hook_text
 from agenc_es.projections.fold import fold
+from agenc_es.projections.own_run import StepBuilder, first_prompt
 from agenc_es.projections.run import Run, Step
 from agenc_es.projections.state import State
 from agenc_es.providers.cut_reply import streamed_text
+from agenc_es.store import imported_runs
 from agenc_es.system.terminal_text import excerpt
 from agenc_es.ui import plain
 from agenc_es.util.words import clip, count, shorten
@@ -27,13 +29,19 @@ class Timeline:
     def __init__(self, *, full: bool) -> None:
         self.state, self._full, self._began = State(), full, 0.0
         self._width = max(40, plain.width() - 26)
+        self._steps = StepBuilder()
 
     def lines(self, records: Iterable[e.Record]) -> Iterator[str]:
         shown = self.state.seq
         steps = steps_by_event(records) if isinstance(records, Sequence) else {}
+        if isinstance(records, Sequence) and records and not shown:
+            yield f"{'STEP' if imported_runs.events_of(records) else 'EVENT':>5} {'TIME':>7}"
+            if first_prompt(records)[0]:
+                self._steps.add_step(records[0], source="system", kind="prompt")
         for record in records:
             self.state, self._began = fold(self.state, record), self._began or record.time
             label, text, routine = _describe(record.event, self.state)
+            text = self._step_made_by(record) + text
             if self._full and (cut := _cut_reply(record.event)):
                 text += f"\n[the reply, as far as it came]\n{cut}"
             if self._full and isinstance(record.event, e.HookFinished) and (ran := record.event.outcome):
@@ -43,8 +51,8 @@ class Timeline:
                 whole = isinstance(record.event, e.TurnEnded)
                 yield from self._entry(record.seq, record.time - self._began, label, text, whole=whole)
             for step in steps.get(record.seq, ()):
-                for label, text in _describe_step(step):
-                    yield from self._entry("", None, label, text)
+                for place, (label, text) in enumerate(_describe_step(step)):
+                    yield from self._entry("", None, label, f"(step {step.number}) " * (not place) + text)
         if self.state.imported and self.state.seq > shown:
             yield from self._imported(imported_run("", self.state.imported))
 
@@ -57,6 +65,13 @@ class Timeline:
             f"{row['model_calls']} model calls, {row['tool_calls']} tool calls; {tokens}; "
             f"cost {plain.dollars(row['cost_usd'], row['cost_estimated'])}"
         )
+
+    def _step_made_by(self, record: e.Record) -> str:
+        """The step's number, as `why`, `grep` and the viewer give it."""
+        before = len(self._steps.steps)
+        self._steps.add_record(record)
+        numbers = [str(step.number) for step in self._steps.steps[before:]]
+        return f"(step{'s' * (len(numbers) > 1)} {', '.join(numbers)}) " if numbers else ""
 
     def _imported(self, run: Run) -> Iterator[str]:
         """An imported run is numbered by its steps."""

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from agenc_es.diagnosis import queries
 from agenc_es.diagnosis.contrast import Contrast
-from agenc_es.diagnosis.detectors.provider import is_recording
 from agenc_es.diagnosis.finding import Finding
 from agenc_es.diagnosis.groups import Group
 from agenc_es.diagnosis.task_contrast import MixedTask, SuspectTask
+from agenc_es.projections.positions import Position
 from agenc_es.projections.run import Run
 from agenc_es.trials.report.score import some
-from agenc_es.ui import plain
+from agenc_es.ui import next_commands, plain
 from agenc_es.util.words import count
 
 SCREEN_LINES = 60
@@ -26,9 +26,7 @@ def of_run(run: Run, findings: Sequence[Finding], *, brief: bool) -> Iterator[st
     """With `brief`, for one trial among many, only the start of the evidence is shown."""
     yield f"{plain.one_line(run.name, 300)}: {_outcome(run)}" + ("" if findings else "; no findings")
     for finding in findings:
-        seq = next((step.seq for step in run.steps if step.number == finding.at), None)  # as `agenc show` numbers it
-        has_events = bool(seq and (run.settings or is_recording(run)))
-        place = "" if finding.at is None else f", step {finding.at}" + f", event {seq}" * has_events
+        place = "" if finding.at is None else f", {Position(finding.at, finding.event, finding.request)}"
         mark = "*" if finding.primary else "-"
         yield f"  {mark} {finding.kind} ({finding.side}{place}): {plain.one_line(finding.message, 400)}"
         evidence = finding.evidence.splitlines()
@@ -36,6 +34,8 @@ def of_run(run: Run, findings: Sequence[Finding], *, brief: bool) -> Iterator[st
             evidence[_BRIEF_EVIDENCE // 2 : -_BRIEF_EVIDENCE // 2] = [f"… {more} more lines"]
         yield from (f"      | {line}" for line in evidence)
         yield f"      Next: {finding.next}"
+        if finding.primary:
+            yield from (f"      $ {command}" for command in next_commands.for_run(run, finding.request))
 
 
 def of_job(head: str, groups: Sequence[Group], rest: Sequence[str], room: int) -> Iterator[str]:

@@ -19,17 +19,21 @@ def test_each_matching_line_is_printed_with_its_trial_and_step(agenc, job):
     def grep(*arguments):
         return agenc("grep", *arguments, str(job)).out.splitlines()
 
-    assert grep("make") == ["a__1:1:user message: Run make.", "a__1:2:bash call: make", "b__1:1:bash call: :make"]
+    assert grep("make") == [
+        "a__1:step 1:user message: Run make.",
+        "a__1:step 2:bash call: make",
+        "b__1:step 1:bash call: :make",
+    ]
     assert grep("-i", '^OK$|^a "b"$|^edit\\(|hmm') == [
-        "a__1:2:bash result: ok",
-        "a__1:3:agent reasoning: Hmm.",
-        "b__1:2:Edit call: Edit(edits)",
-        'b__1:2:Edit call: a "b"',
+        "a__1:step 2:bash result: ok",
+        "a__1:step 3:agent reasoning: Hmm.",
+        "b__1:step 2:Edit call: Edit(edits)",
+        'b__1:step 2:Edit call: a "b"',
     ]
     assert grep("--in", "verifier", "make") == ["b__1:-:verifier output: make failed"]
     assert grep("-lF", "r (2)") == ["b__1"]
     [cut] = grep("needle")
-    assert cut.startswith("b__1/helper:1:bash result: …x") and "needle\\x1b[2J" in cut and len(cut) < 350
+    assert cut.startswith("b__1/helper:step 1:bash result: …x") and "needle\\x1b[2J" in cut and len(cut) < 350
 
 
 def test_counts_set_passing_trials_beside_failing_ones(agenc, job):
@@ -39,7 +43,7 @@ def test_counts_set_passing_trials_beside_failing_ones(agenc, job):
     assert lines[:2] == ["a__1:0", "b__1:2"]
     assert [" ".join(line.split()) for line in lines[4:]] == ["passed 0 of 1 0", "failed 1 of 1 2"]
     assert result["totals"]["failed"] == {"trials": 1, "matched": 1, "lines": 1}
-    place = {"trial": "b__1", "subagent": None, "step": 1, "part": "calls", "source": "bash"}
+    place = {"trial": "b__1", "subagent": None, "step": 1, "request": None, "part": "calls", "source": "bash"}
     assert result["matches"] == [place | {"line": ":make", "start": 0, "end": 2}]
 
 

@@ -32,7 +32,7 @@ def test_one_run_is_explained_in_words_and_as_json(agenc):
     words, data = agenc("why", path), agenc("why", path, "--json")
 
     assert (words.code, data.code) == (0, 0)
-    assert "* service_stopped (harness, step 3, event 5)" in words.out and "Connection refused" in words.out
+    assert "* service_stopped (harness, step 3, event 5, request 1)" in words.out and "Connection refused" in words.out
     (finding,) = json.loads(data.out)["findings"]
     assert finding.keys() >= {"trial", "kind", "side", "primary", "at", "message", "evidence", "next"}
 

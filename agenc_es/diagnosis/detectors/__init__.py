@@ -22,6 +22,8 @@ from agenc_es.diagnosis.detectors import (
     verifier,
 )
 from agenc_es.diagnosis.finding import Finding
+from agenc_es.projections import positions
+from agenc_es.projections.positions import Position
 from agenc_es.projections.run import Run
 from agenc_es.util.words import quote
 
@@ -63,7 +65,11 @@ def explain(run: Run) -> list[Finding]:
     found.sort(key=lambda finding: not finding.primary)
     if queries.failed(run) and not (found and found[0].primary):
         found.insert(0, _unexplained(run))
-    return [evolve(finding, primary=place == 0) for place, finding in enumerate(found)]
+    steps = positions.of_steps(run) if found else {}
+    return [
+        evolve(finding, primary=place == 0, **steps.get(finding.at or 0, Position(finding.at))._asdict())
+        for place, finding in enumerate(found)
+    ]
 
 
 def _unexplained(run: Run) -> Finding:

@@ -21,7 +21,8 @@ function chart(requests, capacity, run) {
     const cached = request.input > 0 && ` (${percent(request.cached, request.input)} cached)`;
     const tokens = cached && `${count(request.input)} in${cached} · ${count(request.output)} out`;
     const what = request.error ? `model request failed: ${request.error}` : request.summary && "compaction";
-    return [`Step ${request.step}`, what, tokens, request.cost > 0 && dollars(request.cost)]
+    const place = `Step ${request.step}${request.number ? `, request ${request.number}` : ""}`;
+    return [place, what, tokens, request.cost > 0 && dollars(request.cost)]
       .filter(Boolean)
       .join(" · ");
   }

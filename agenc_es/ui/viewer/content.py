@@ -1,16 +1,19 @@
 """What the page shows of a run, as JSON values. Its texts are still whole and unmasked."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from attrs import asdict
+from attrs import asdict, evolve
 
 from agenc_es.diagnosis import queries
 from agenc_es.diagnosis.finding import Finding
 from agenc_es.events.parts import Usage
+from agenc_es.projections import positions
 from agenc_es.projections.run import Attempt, Call, Run, Step
+from agenc_es.ui import next_commands
 from agenc_es.ui.viewer.diffs import Differ
 from agenc_es.ui.viewer.limits import Limits
 
@@ -73,9 +76,12 @@ def detail(run: Run, findings: Sequence[Finding], differ: Differ, most_steps: in
         half, named = most_steps // 2, {finding.at for finding in findings}
         steps = tuple(x for at, x in enumerate(steps) if not half <= at < len(steps) - half or x.number in named)
     numbers, trial = {step.number for step in steps}, run.trial
+    places = positions.of_steps(run)
+    if run.target:  # a page is made to be shared, so it names no folder above the run
+        run = evolve(run, target=os.path.basename(os.path.abspath(run.target)))
     return {
         "warnings": list(run.warnings),
-        "steps": [_step(step, differ, limits) for step in steps],
+        "steps": [_step(step, differ, limits) | _position(run, places[step.number]) for step in steps],
         "omitted": len(run.steps) - len(steps),
         "requests": [request for step in steps if not step.inherited for request in _requests(step)],
         "processes": [asdict(each) for each in run.processes if steps is run.steps or each.step in numbers],
@@ -104,6 +110,12 @@ def _step(step: Step, differ: Differ, limits: Limits) -> Json:
         "inherited": step.inherited,
     }
     return {name: value for name, value in fields.items() if value or name == "number"}
+
+
+def _position(run: Run, position: positions.Position) -> Json:
+    if position.event is None:
+        return {}
+    return {"position": str(position), "commands": next_commands.for_run(run, position.request)}
 
 
 def _call(call: Call) -> Json:
@@ -142,5 +154,6 @@ def _requests(step: Step) -> list[Json]:
         {"step": step.number, "input": usage.input, "cached": usage.cached, "output": usage.output, "cost": cost}
         | ({"error": error} if error else {})
         | ({"summary": True} if compacting else {})
-        for usage, cost, error, compacting in spent
+        | ({"number": step.attempts[place].request} if step.attempts else {})
+        for place, (usage, cost, error, compacting) in enumerate(spent)
     ]

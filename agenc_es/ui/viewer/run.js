@@ -9,6 +9,7 @@ function findingCard(finding, run) {
       finding.primary && badge("primary", "solid"),
       badge(`side: ${finding.side}`),
       finding.at != null && h("a", { href: link(run, finding.at) }, `Step ${finding.at} →`),
+      finding.request != null && badge(`request ${finding.request}`),
     ),
     h("p.prose", withCodeSpans(finding.message)),
     finding.evidence && pre(finding.evidence),

@@ -109,5 +109,7 @@ function stepBody(step) {
     step.observation?.trim() && h("div.call", output("observation", step.observation)),
     step.files && h("div.call", step.files.map(file)),
     step.moreFiles && h("p.note", `${plural(step.moreFiles, "more file")} left out of this page.`),
+    step.position && h("p.note.position", step.position),
+    step.commands?.map((command) => h("p.argument", h("span.note", "$"), h("code", command))),
   );
 }
