@@ -1,79 +1,38 @@
-"""The program's entry point: it runs one command from `agenc_es.commands`, and turns errors into exit codes."""
+"""The program's entry point. It imports nothing at the top that Python has not loaded, so Ctrl-C is caught at once."""
 
-import io
 import os
 import sys
-import warnings
-from contextlib import suppress
-from typing import NoReturn
 
-import click
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
 
-from agenc_es.commands import COMMANDS, load_command
-from agenc_es.ui import plain
-from agenc_es.util import startup
-from agenc_es.util.errors import AgencError, describe_error
+_INTERRUPTED = 130
 
 
-def main() -> NoReturn:
-    startup.defer_gc()
-    _open_streams()
-    warnings.filterwarnings("ignore", module=r"PIL\.|<unknown>")  # of a run's images, and of Python that `ast` reads
-    message = ""
+def main() -> "NoReturn":
     try:
-        code = _dispatch(sys.argv[1:]) or 0
-        sys.stdout.flush()
-    except click.UsageError as error:
-        cause = _usage_message(error)
-        cause += "" if cause.endswith((".", "?")) else "."
-        code, message = 2, f"{cause} See `{error.ctx.command_path if error.ctx else 'agenc'} --help`."
-    except (click.Abort, KeyboardInterrupt):
-        code = 130
-    except (BrokenPipeError, SystemExit):  # click turns a broken pipe into an exit
-        code = 141
-    except (AgencError, OSError) as error:
-        code, message = describe_error(error)
-    with suppress(OSError, ValueError):
-        if message:
-            plain.note(message)
-        sys.stderr.flush()
-        sys.stdout.flush()
-    # Everything is committed and flushed. Tearing an SDK down takes a fifth of a second that a deadline may not have.
-    os._exit(code)
+        sys.unraisablehook = _on_unraisable
+        from agenc_es.util import startup
+
+        startup.defer_gc()
+        from agenc_es.commands._dispatch import dispatch
+
+        # All is then committed and flushed. Tearing an SDK down takes a fifth of a second that a deadline may not have.
+        os._exit(dispatch(sys.argv[1:]))
+    except BaseException as error:
+        if _is_interrupt(error):
+            os._exit(_INTERRUPTED)
+        raise
 
 
-def _dispatch(arguments: list[str]) -> int | None:
-    if "_AGENC_COMPLETE" in os.environ:  # set by the scripts of `agenc completion`
-        from agenc_es.commands.completion import print_candidates
-
-        print_candidates(arguments)
-        return 0
-    name, program = "run", "agenc"
-    if arguments and arguments[0] in COMMANDS:
-        name, program, arguments = arguments[0], f"agenc {arguments[0]}", arguments[1:]
-    code: int | None = load_command(name).main(
-        arguments, program, standalone_mode=False, help_option_names=["-h", "--help"], max_content_width=110
-    )
-    return code
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Ctrl-C may arrive as another error, if it came while a class was made or an extension module was loaded."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _is_interrupt(error.__context__))
 
 
-def _open_streams() -> None:
-    # A closed standard stream's number would go to the next file opened, and output with it.
-    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
-        os.set_inheritable(descriptor, True)
-    os.close(descriptor)
-    for name, number in ("stdout", 1), ("stderr", 2):
-        stream = getattr(sys, name) or io.TextIOWrapper(io.BufferedWriter(io.FileIO(number, "w", closefd=False)))
-        stream.reconfigure(errors="replace")
-        setattr(sys, name, stream)
-
-
-def _usage_message(error: click.UsageError) -> str:
-    from difflib import get_close_matches
-
-    if not isinstance(error, click.NoSuchOption):
-        return " ".join(error.format_message().split())
-    known = error.ctx.command.get_params(error.ctx) if error.ctx else []
-    flags = [flag for each in known for flag in each.opts + each.secondary_opts]
-    near = get_close_matches("--output-format" if error.option_name == "--json" else error.option_name, flags, 1, 0.7)
-    return f"There is no flag {error.option_name}." + "".join(f" Did you mean {flag}?" for flag in near)
+def _on_unraisable(raised: "sys.UnraisableHookArgs") -> None:
+    """Python prints and drops a Ctrl-C that comes during a weak reference's callback, and each import runs one."""
+    if _is_interrupt(raised.exc_value):
+        os._exit(_INTERRUPTED)
+    sys.__unraisablehook__(raised)
