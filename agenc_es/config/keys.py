@@ -25,7 +25,7 @@ class Keys:
     """
 
     def __init__(self, environment: Mapping[str, str], home: Path | None = None) -> None:
-        self._environment = environment
+        self.environment = environment
         self._names = {*(preset.key_variable for preset in PRESETS.values()), *_ALIASES.values(), *_UNUSED_BUT_SECRET}
         self._saved: dict[str, str] = {}
         self._read_error: BadInput | None = None
@@ -44,12 +44,12 @@ class Keys:
     def use_headers(self, configured: Headers) -> None:
         """Fill in the config's headers. From now on their variables are withheld, whichever address a run uses."""
         self._names |= (names := headers.variables(configured))
-        values = (self._environment.get(name, "").strip() for name in names)
+        values = (self.environment.get(name, "").strip() for name in names)
         self.redactor.add([*values, *headers.written_secrets(configured)])
         self.headers, self._header_errors = {}, {}
         for address, table in configured.items():
             try:
-                self.headers[address] = headers.filled(address, table, self._environment)
+                self.headers[address] = headers.filled(address, table, self.environment)
             except BadInput as error:
                 self._header_errors[address] = error
 
@@ -64,12 +64,12 @@ class Keys:
     def variable_holding(self, provider: str) -> str:
         """The name of the variable that holds the provider's key, or an empty string."""
         names = preset_of(provider).key_variable, _ALIASES.get(provider, "")
-        return next((name for name in names if self._environment.get(name, "").strip()), "")
+        return next((name for name in names if self.environment.get(name, "").strip()), "")
 
     def of(self, provider: str) -> str:
         """The provider's key, or an empty string."""
         if name := self.variable_holding(provider):
-            return self._environment[name].strip()
+            return self.environment[name].strip()
         return self._saved.get(provider, "")
 
     def require_readable(self) -> None:
@@ -94,7 +94,7 @@ class Keys:
         """The environment without any variable that holds a key, whatever its name."""
         return {
             name: value
-            for name, value in self._environment.items()
+            for name, value in self.environment.items()
             if name not in self._names and not self.redactor.finds(value.encode(errors="replace"))
         }
 

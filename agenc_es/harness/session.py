@@ -173,7 +173,9 @@ class Session:
         self.redactor = with_server_secrets(self.redactor, config, self.keys)
         tools, problems = self._servers.start(config, self.workspace.root, self.keys, must_stop)
         settings, store, redactor = config.settings, self._store, self.redactor
-        transport = Transport(settings, self.keys.of(settings.provider), redactor, self.keys.headers)
+        transport = Transport(
+            settings, self.keys.of(settings.provider), redactor, self.keys.headers, self.keys.environment
+        )
         environment = self._environment()
         hooks = tuple(evolve(hook, command=redactor.clean_text(hook.command)) for hook in config.hooks)
         roots = self.workspace.root, *settings.add_dirs

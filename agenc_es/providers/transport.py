@@ -3,14 +3,16 @@
 import os
 import socket
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import cached_property
+from io import BytesIO
 from typing import TYPE_CHECKING, Any, Literal
 
 from agenc_es.events.blob import Blob
 from agenc_es.events.facts import Ending, Exchange
 from agenc_es.events.settings import Settings
+from agenc_es.providers import sdk_headers
 from agenc_es.providers.addresses import Headers
 from agenc_es.providers.formats import wire_of
 from agenc_es.providers.presets import preset_of
@@ -30,8 +32,15 @@ _KEPT_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "request-id"
 class Transport:
     """One endpoint. Its SDK is imported at the first call, and never retries: every retry is the harness's."""
 
-    def __init__(self, settings: Settings, key: str, redactor: Redactor, headers: Headers | None = None) -> None:
-        self.settings, self.redactor, self._headers = settings, redactor, headers
+    def __init__(
+        self,
+        settings: Settings,
+        key: str,
+        redactor: Redactor,
+        headers: Headers | None = None,
+        environment: Mapping[str, str] = os.environ,
+    ) -> None:
+        self.settings, self.redactor, self._headers, self._environment = settings, redactor, headers, environment
         self.wire = wire_of(settings.provider)
         self._key = key or "none"
         preferred = None if "stall_timeout" in settings.chosen else preset_of(settings.provider).stall_timeout
@@ -60,10 +69,12 @@ class Transport:
         if preset_of(self.settings.provider).wire == "messages":
             import anthropic
 
-            return anthropic.Anthropic(base_url=url.removesuffix("/v1"), **common)
+            headers = sdk_headers.for_anthropic(self._environment, self._key, anthropic.Omit())
+            return anthropic.Anthropic(base_url=url.removesuffix("/v1"), default_headers=headers, **common)
         import openai
 
-        headers = {} if self.settings.provider == "openai" else _without_openai_account(self._key)
+        account = self._environment if self.settings.provider == "openai" else {}  # no other server may see it
+        headers = sdk_headers.for_openai(account, self._key, openai.Omit())
         return openai.OpenAI(base_url=url, default_headers=headers, **common)
 
     def close(self) -> None:
@@ -75,16 +86,6 @@ class Transport:
         from agenc_es.providers import network
 
         return network.advice(self.settings.base_url, root_cause(error))
-
-
-def _without_openai_account(key: str) -> dict[str, Any]:
-    """The SDK takes headers from the environment for any server. They may hold a token, and are OpenAI's alone."""
-    from openai import Omit
-
-    custom = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"))
-    names = ("OpenAI-Organization", "OpenAI-Project", *custom)
-    omitted = {name: Omit() for name in names if name.lower() not in ("", "authorization", "content-type")}
-    return {**omitted, "Authorization": f"Bearer {key}"}
 
 
 class _Upload:
@@ -114,7 +115,7 @@ class PendingRequest:
         self, transport: Transport, body: Sequence[bytes], on_sent: Callable[[], None], on_text: Callable[[str], None]
     ) -> None:
         self._transport, self._upload, self._on_text = transport, _Upload(body, on_sent), on_text
-        self._chunks: list[bytes] = []
+        self._body = BytesIO()
         self._response: Any = None
         self._ending: tuple[Ending, str] | None = None
         self._own_error: Exception | None = None
@@ -147,7 +148,7 @@ class PendingRequest:
         assert self._ending
         redactor, response = self._transport.redactor, self._response
         headers = response.headers if response is not None else {}
-        body = b"".join(self._chunks)
+        body = self._body.getvalue()
         return Exchange(
             status=response.status_code if response is not None else 0,
             headers=tuple((name, redactor.clean_text(headers[name])) for name in _KEPT_HEADERS if name in headers),
@@ -162,7 +163,7 @@ class PendingRequest:
             with closing(self._receive()) as chunks:
                 splitter, size = Splitter(), 0
                 for chunk in chunks:
-                    self._chunks.append(chunk)
+                    self._body.write(chunk)
                     if (size := size + len(chunk)) > MAX_RESPONSE_BYTES or self._ending:
                         ending = "too_large", f"it passed {MAX_RESPONSE_BYTES // 2**20} MiB"
                         break
@@ -194,7 +195,7 @@ class PendingRequest:
             if (response := getattr(error, "response", None)) is not None and response.status_code >= 300:
                 self._response = response
                 with suppress(Exception):
-                    self._chunks = [response.content]
+                    self._body = BytesIO(response.content)
             else:
                 cause = self._transport.explain(error) if self._response is None else root_cause(error)
                 self._ending = self._ending or ("broken", cause)
