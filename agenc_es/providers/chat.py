@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from attrs import Factory, define
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _OPENAI = re.compile(r"https://[\w.-]*(api\.openai|\.openai\.azure)\.com/")
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
+_DETAIL_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
+_ESCAPE = re.compile(r"\\.", re.DOTALL)
 _FOREIGN_CALL = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
 
@@ -82,11 +84,11 @@ class ChatCompletions:
         elif text:
             yield {"role": "user", "content": text}
 
-    def parse(self, events: Sequence[Json], provider: str) -> Reply | StreamError | Unfinished:
-        draft, finish, usage = _Draft(), "", Json()
+    def parse(self, events: Iterable[Json], provider: str) -> Reply | StreamError | Unfinished:
+        draft, finish, usage, last_usage = _Draft(), "", Json(), None
         for event in events:
             choice = _choice(event)
-            usage = _usage_in(event) or usage
+            usage = (last_usage := _usage_in(event)) or usage
             # OpenRouter follows a reply that reached its limit with an error that says so.
             if (error := event.get("error") or choice.get("error")) and finish != "length":
                 return StreamError(error, read_usage(usage))
@@ -99,7 +101,7 @@ class ChatCompletions:
         if finish:
             return reply
         calls_are_whole = all(wire.arguments_of(x.arguments) is not None for x in parts if isinstance(x, ToolCall))
-        looks_whole = isinstance(reply, Reply) and calls_are_whole and bool(events and _usage_in(events[-1]))
+        looks_whole = isinstance(reply, Reply) and calls_are_whole and bool(last_usage)
         return Unfinished(reply.usage, reply if looks_whole else None)
 
     def is_progress(self, event: Json) -> bool:
@@ -135,19 +137,35 @@ def _text(content: object) -> str:
     return "".join(string(part.get("text")) for part in content) if isinstance(content, list) else string(content)
 
 
-def _joined(pieces: Iterable[object]) -> list[object]:
+class _Details:
     """OpenRouter's streamed `reasoning_details` as whole blocks. A signature ends a block; `index` does not."""
-    blocks: list[object] = []
-    for piece in pieces:
-        last, more = as_object(blocks[-1] if blocks else None), as_object(piece)
-        kind = string(more.get("type"))
-        if kind in ("reasoning.text", "reasoning.summary") and kind == last.get("type") and not last.get("signature"):
-            field = kind.removeprefix("reasoning.")
-            filled = {key: value for key, value in more.items() if value and not last.get(key)}
-            blocks[-1] = last | filled | {field: string(last.get(field)) + string(more.get(field))}
-        else:
-            blocks.append(piece)
-    return blocks
+
+    def __init__(self, pieces: Iterable[object] = ()) -> None:
+        self._blocks: list[tuple[object, list[str]]] = []  # each with the texts that continue it
+        self.extend(pieces)
+
+    def extend(self, pieces: Iterable[object]) -> None:
+        for piece in pieces:
+            block, texts = self._blocks[-1] if self._blocks else (None, [])
+            last, more = as_object(block), as_object(piece)
+            if (
+                (kind := string(more.get("type"))) in _DETAIL_TEXTS
+                and kind == last.get("type")
+                and not last.get("signature")
+            ):
+                field = _DETAIL_TEXTS[kind]
+                filled = {key: value for key, value in more.items() if value and not last.get(key)}
+                texts.append(string(more.get(field)))
+                self._blocks[-1] = last | filled | {field: string(last.get(field))}, texts
+            else:
+                self._blocks.append((piece, []))
+
+    def __iter__(self) -> Iterator[object]:
+        for block, texts in self._blocks:
+            if texts and isinstance(block, dict):
+                field = _DETAIL_TEXTS[block["type"]]
+                block = block | {field: block[field] + "".join(texts)}
+            yield block
 
 
 def _assistant(message: Message, prompt: Prompt) -> Json:
@@ -159,7 +177,7 @@ def _assistant(message: Message, prompt: Prompt) -> Json:
         if isinstance(part, Reasoning) and own:
             fields = wire.from_native(part.native)
             if details := fields.get("reasoning_details"):  # a log may hold them as they were streamed
-                fields["reasoning_details"] = _joined(details)
+                fields["reasoning_details"] = list(_Details(details))
             item |= {fields["field"]: part.text} if "field" in fields else fields
         elif isinstance(part, ToolCall):
             function = {"name": part.name, "arguments": wire.sendable_arguments(part.arguments)}
@@ -182,6 +200,17 @@ class _CallDraft:
     name: str = ""
     arguments: list[str] = Factory(list)
     extra: object = None
+    _may_be_whole: bool = False  # the arguments end in a brace that is outside any string
+    _in_string: bool = False
+    _backslash: str = ""  # one that ends the arguments, and escapes what comes next
+
+    def add(self, piece: str) -> None:
+        self.arguments.append(piece)
+        unescaped = _ESCAPE.sub("_", self._backslash + piece)
+        self._backslash = "\\" * unescaped.endswith("\\")
+        self._in_string ^= unescaped.count('"') % 2 == 1
+        if piece.strip():
+            self._may_be_whole = piece.rstrip().endswith("}") and not self._in_string
 
     def is_continued_by(self, call_id: str, name: str) -> bool:
         """A server's numbering is not trusted: a second name after whole arguments begins a new call."""
@@ -190,8 +219,7 @@ class _CallDraft:
         if call_id and self.id and call_id != self.id:
             return False
         # Some servers repeat the name in every piece, so the arguments are parsed only where they could end.
-        last = next((piece for piece in map(str.rstrip, reversed(self.arguments)) if piece), "")
-        return name == self.name and (not last.endswith("}") or wire.arguments_of("".join(self.arguments)) is None)
+        return name == self.name and not (self._may_be_whole and wire.arguments_of("".join(self.arguments)) is not None)
 
     def is_echoed_by(self, later: _CallDraft) -> bool:
         """Some servers close a call by sending its id and name again, with or without its arguments."""
@@ -204,7 +232,7 @@ class _Draft:
     text: list[str] = Factory(list)
     reasoning: list[str] = Factory(list)
     reasoning_field: str = ""
-    details: list[object] = Factory(list)
+    details: _Details = Factory(_Details)
     calls: list[_CallDraft] = Factory(list)
 
     def add(self, delta: Json) -> None:
@@ -213,7 +241,7 @@ class _Draft:
             self.reasoning.append(string(delta[field]))
             self.reasoning_field = field
         if isinstance(details := delta.get("reasoning_details"), list):
-            self.details += details
+            self.details.extend(details)
         for piece in delta.get("tool_calls") or ():
             self._add_call(piece)
 
@@ -227,11 +255,12 @@ class _Draft:
             self.calls.append(call := _CallDraft(index))
         call.id, call.name = call.id or call_id, call.name or name
         call.extra = piece.get("extra_content") or call.extra
-        call.arguments.append(arguments)
+        call.add(arguments)
 
     def parts(self) -> Iterator[ReplyPart]:
-        if self.reasoning or self.details:
-            fields = {"reasoning_details": _joined(self.details)} if self.details else {"field": self.reasoning_field}
+        details = list(self.details)
+        if self.reasoning or details:
+            fields = {"reasoning_details": details} if details else {"field": self.reasoning_field}
             yield Reasoning("".join(self.reasoning), wire.native(fields))
         yield Text("".join(self.text))
         calls: list[_CallDraft] = []

@@ -1,5 +1,6 @@
 """What a model had written when its stream broke off, in any wire format."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from agenc_es.events.facts import Exchange
@@ -12,21 +13,17 @@ _TEXTS = ("delta", "content", "text", "thinking", "reasoning", "reasoning_conten
 
 def streamed_text(exchange: Exchange) -> str:
     """Its reasoning, its text and its calls' arguments, as they came."""
-    return _joined(_events(exchange))
+    deltas = (event for event in _events(exchange) if "delta" in event or "choices" in event)
+    return well_formed("".join(map(_text, deltas)))
 
 
 def streamed_size(exchange: Exchange) -> int | None:
     """The characters of that text. None if no stream began."""
-    events = _events(exchange)
-    return len(_joined(events)) if any(not event.get("error") for event in events) else None
+    return len(streamed_text(exchange)) if any(not event.get("error") for event in _events(exchange)) else None
 
 
-def _events(exchange: Exchange) -> list[dict[str, Any]]:
-    return list(Splitter().feed(exchange.body.read())) if exchange.status == 200 and exchange.body else []
-
-
-def _joined(events: list[dict[str, Any]]) -> str:
-    return well_formed("".join(_text(event) for event in events if "delta" in event or "choices" in event))
+def _events(exchange: Exchange) -> Iterator[dict[str, Any]]:
+    return Splitter().feed(exchange.body.read() if exchange.status == 200 and exchange.body else b"")
 
 
 def _text(value: object) -> str:

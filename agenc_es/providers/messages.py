@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from agenc_es.events.parts import Image, Reasoning, ReplyPart, Text, ToolCall, Usage
@@ -58,7 +58,7 @@ class Messages:
         parts = [part for part in message.parts if not isinstance(part, Reasoning) or (signed and part.native)]
         yield {"role": "assistant" if message.role == "assistant" else "user", "content": _blocks(parts, sendable_id)}
 
-    def parse(self, events: Sequence[Json], provider: str) -> Reply | StreamError | Unfinished:
+    def parse(self, events: Iterable[Json], provider: str) -> Reply | StreamError | Unfinished:
         blocks: list[tuple[Json, dict[str, list[str]]]] = []
         by_index: dict[str, dict[str, list[str]]] = {}
         usage: Json = {}

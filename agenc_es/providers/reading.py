@@ -1,7 +1,9 @@
 """From the bytes of a response to a reply or a typed failure. Any bytes give one or the other."""
 
 import re
+from collections import deque
 from collections.abc import Container, Iterator
+from itertools import chain
 
 from attrs import evolve
 
@@ -44,11 +46,12 @@ def reply_in(
     if exchange.status >= 300:
         return failures.from_response(exchange.status, dict(exchange.headers), body, now)
     splitter = Splitter()
-    events = [*splitter.feed(body), *splitter.finish()] or _whole_body(body)
+    events = _events(splitter, body)
     try:
         found = wire.parse(events, provider)
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
         return ModelFailed(kind="stream_error", message="The stream held an event of the wrong shape.", retryable=True)
+    deque(events, maxlen=0)  # what follows the terminal event may be malformed too
     if isinstance(found, Unfinished) and found.if_done and (splitter.done or not begins_a_stream(body)):
         found = found.if_done  # some servers never send a finish reason
     if isinstance(found, StreamError):
@@ -62,6 +65,13 @@ def reply_in(
     if isinstance(found, Reply):
         return found
     return evolve(_unfinished(exchange, body, server, retries), usage=found.usage)
+
+
+def _events(splitter: Splitter, body: bytes) -> Iterator[Json]:
+    """The events come one at a time, since a long reply has tens of thousands."""
+    events = chain(splitter.feed(body), splitter.finish())
+    first = next(events, None)
+    return iter(_whole_body(body)) if first is None else chain([first], events)
 
 
 def _whole_body(body: bytes) -> list[Json]:

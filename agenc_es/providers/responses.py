@@ -74,7 +74,7 @@ class Responses:
                     call_id = call_ids.sendable(part.call_id, message, prompt.settings)
                     yield {"type": "function_call_output", "call_id": call_id, "output": _content(part.content)}
 
-    def parse(self, events: Sequence[Json], provider: str) -> Reply | StreamError | Unfinished:
+    def parse(self, events: Iterable[Json], provider: str) -> Reply | StreamError | Unfinished:
         items = []
         for event in events:
             if event.get("type") == "response.output_item.done":

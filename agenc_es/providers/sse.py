@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from agenc_es.providers.wire import Json, decode
 
 _BOM = b"\xef\xbb\xbf"
+_SLICE_BYTES = 2**16
 _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b":")
 
 
@@ -18,8 +19,11 @@ class Splitter:
         self._after_cr = False
 
     def feed(self, chunk: bytes) -> Iterator[Json]:
-        if not chunk:
-            return
+        """A whole body is taken a slice at a time: its lines take several times its own memory."""
+        for start in range(0, len(chunk), _SLICE_BYTES):
+            yield from self._feed(chunk[start : start + _SLICE_BYTES])
+
+    def _feed(self, chunk: bytes) -> Iterator[Json]:
         if self._after_cr:
             chunk = chunk.removeprefix(b"\n")
         self._after_cr = chunk.endswith(b"\r")
@@ -40,10 +44,10 @@ class Splitter:
 
     def _dispatch(self, *, whole: bool) -> Iterator[Json]:
         lines, self._data = self._data, []
-        self.done |= any(line.strip() == b"[DONE]" for line in lines)
         if (event := _object(b"\n".join(lines))) is not None:
             yield event
             return
+        self.done |= any(line.strip() == b"[DONE]" for line in lines)
         for number, line in enumerate(lines, 1):  # some servers put no blank line between events
             if (event := _object(line)) is not None:
                 yield event

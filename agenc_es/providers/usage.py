@@ -1,6 +1,7 @@
 """Token counts and stated costs, in the shapes that providers and compatible servers give them."""
 
 from agenc_es.events.parts import Usage
+from agenc_es.projections.json_values import as_object
 from agenc_es.providers.wire import Json, token_count
 
 # Where each count may be. Chat Completions and Responses servers borrow each other's names, and Anthropic's.
@@ -14,9 +15,11 @@ _DETAILS = ("prompt_tokens_details", "input_tokens_details", "completion_tokens_
 def read_usage(usage: object) -> Usage:
     """Of Chat Completions or Responses. With no input count, the usage is unknown."""
 
+    fields = as_object(usage)
+    places = [fields, *filter(None, (as_object(fields.get(details)) for details in _DETAILS))]
+
     def count(*names: str) -> int:
-        paths = [(name,) for name in names] + [(details, name) for details in _DETAILS for name in names]
-        return max(token_count(usage, *path) for path in paths)
+        return max([token_count(place, name) for place in places for name in names if name in place], default=0)
 
     prompt, written, cached, cache_write = count(*_INPUT), count(*_OUTPUT), count(*_CACHED), count(*_WRITTEN)
     total = count("total_tokens")

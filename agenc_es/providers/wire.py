@@ -3,7 +3,7 @@
 import base64
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
 from attrs import frozen
@@ -68,7 +68,7 @@ class Wire(Protocol):
     def items(self, message: Message, prompt: Prompt) -> Iterable[object]:
         """One message of the history. It may not depend on the messages after it."""
 
-    def parse(self, events: Sequence[Json], provider: str) -> Reply | StreamError | Unfinished:
+    def parse(self, events: Iterable[Json], provider: str) -> Reply | StreamError | Unfinished:
         """The reply in a stream's events. May raise on events of the wrong shape."""
 
     def is_progress(self, event: Json) -> bool:

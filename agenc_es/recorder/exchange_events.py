@@ -2,8 +2,9 @@
 
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from io import BytesIO
 
 import httpx2
 from attrs import Factory, define
@@ -17,6 +18,7 @@ from agenc_es.recorder import routes, secrets
 from agenc_es.recorder.server import Request
 from agenc_es.util.redaction import Redactor
 
+_CHUNK_BYTES = 2**12  # decoded at a time, so that the limit on a body's size can stop one that expands
 _LAST_EVENT = re.compile(rb'\ndata: ?(\[DONE\]|\{"type": ?"(message_stop|response\.(completed|incomplete|failed))")')
 
 
@@ -30,7 +32,7 @@ class Received:
     finished: float = 0.0
     status: int = 0
     headers: secrets.Headers = ()
-    chunks: list[bytes] = Factory(list)
+    body: BytesIO = Factory(BytesIO)
     ended: Ending = "cancelled"
     detail: str = ""
 
@@ -43,13 +45,13 @@ class ExchangeEvents:
 
     def of_request(self, request: Request) -> e.HttpRequested:
         (provider, path), redactor = routes.route(request), self._redactor
-        body = self._decoded([request.body], request.headers)
+        body = self._decoded(request.body, request.headers)
         secrets.learn(redactor, [*secrets.in_request(path, request.headers), *secrets.in_body(body)])
         path, headers = secrets.safe_path(redactor, path), secrets.safe_headers(redactor, request.headers)
         return self._encoder.encode(provider, request.method, path, headers, redactor.clean(body))
 
     def of_response(self, received: Received) -> e.HttpResponded:
-        redactor, body = self._redactor, self._decoded(received.chunks, received.headers)
+        redactor, body = self._redactor, self._decoded(received.body.getvalue(), received.headers)
         secrets.learn(redactor, secrets.in_body(body))
         # Many clients hang up at a stream's last event, without waiting for the end of its body.
         is_whole = received.ended == "cancelled" and body.endswith((b"\n\n", b"\r\n\r\n")) and _LAST_EVENT.search(body)
@@ -64,15 +66,14 @@ class ExchangeEvents:
         seconds = round(received.finished - received.began, 3)
         return e.HttpResponded(request=received.number, exchange=exchange, first_byte=first_byte, seconds=seconds)
 
-    def _decoded(self, chunks: Sequence[bytes], headers: secrets.Headers) -> bytes:
+    def _decoded(self, raw: bytes, headers: secrets.Headers) -> bytes:
         """The body with no content coding, as far as it came. One that cannot be searched for keys is not kept."""
         coding = ",".join(value for name, value in headers if name.lower() == "content-encoding")
-        raw = b"".join(chunks)
         if coding.lower() in ("", "identity") or not raw:
             return raw
-        body = bytearray()
+        body, chunks = bytearray(), (raw[at : at + _CHUNK_BYTES] for at in range(0, len(raw), _CHUNK_BYTES))
         with suppress(httpx2.DecodingError):
-            for piece in httpx2.Response(200, headers={"content-encoding": coding}, content=iter(chunks)).iter_bytes():
+            for piece in httpx2.Response(200, headers={"content-encoding": coding}, content=chunks).iter_bytes():
                 body += piece
                 if len(body) > MAX_RESPONSE_BYTES:
                     break

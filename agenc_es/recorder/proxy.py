@@ -91,7 +91,7 @@ class Proxy:
             async for chunk in answer.aiter_raw():
                 received.first_byte = received.first_byte or time.monotonic()
                 if (size := size + len(chunk)) <= MAX_RESPONSE_BYTES:
-                    received.chunks.append(chunk)
+                    received.body.write(chunk)
                 if str(size) == answer.headers.get("content-length"):  # the agent will not wait for more
                     self._complete(received, size)
                 await response.write(chunk)

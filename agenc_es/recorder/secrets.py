@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from urllib.parse import unquote
 
-from agenc_es.projections.stream_text import streams, with_events
+from agenc_es.projections.stream_text import Edit, edited, field_texts
+from agenc_es.providers.sse import begins_a_stream
 from agenc_es.util.redaction import MARK, MIN_KEY_LENGTH, Redactor
 from agenc_es.util.secret_names import escaped_forms, is_secret_name
 
@@ -61,6 +62,8 @@ def _in_query(path: str) -> Iterator[str]:
 
 def in_body(body: bytes) -> Iterator[str]:
     """The values of JSON fields such as `api_key`, outside the conversation, and of such fields in a form."""
+    if begins_a_stream(body):  # it is neither, and may be too large to copy
+        return
     if re.fullmatch(rb"\w+=[!-~]*", body):
         yield from _in_query(f"?{body.decode()}")
     elif any(map(body.lower().__contains__, _FIELD_HINTS)):  # parsing costs more
@@ -128,17 +131,12 @@ def safe_headers(redactor: Redactor, headers: Headers, status: int | None = None
 
 def safe_response(redactor: Redactor, body: bytes) -> bytes:
     """A model that repeats a key spreads it over several events of its stream."""
-    events, fields = streams(body) if redactor.fingerprints else ({}, [])
-    changed = False
-    for refs in fields:
-        fragments = [container[key].encode(errors="surrogatepass") for container, key in refs]
-        offsets = [0, *accumulate(map(len, fragments))]
-        for start, end in reversed(redactor.spans(b"".join(fragments))[0]):
-            changed = True
-            for index, (first, last) in enumerate(pairwise(offsets)):
-                if first < end and start < last:
-                    text, mark = fragments[index], MARK * (first <= start)
-                    fragments[index] = text[: max(0, start - first)] + mark + text[end - first :]
-                    container, key = refs[index]
-                    container[key] = fragments[index].decode(errors="replace")
-    return redactor.clean(with_events(body, events) if changed else body)
+    texts = field_texts(body) if redactor.fingerprints else {}
+    return redactor.clean(edited(body, {path: _withheld(redactor, text) for path, text in texts.items()}))
+
+
+def _withheld(redactor: Redactor, text: str) -> Iterator[Edit]:
+    data = text.encode(errors="surrogatepass")
+    for span in redactor.spans(data)[0]:
+        start, end = (len(data[:at].decode(errors="surrogatepass")) for at in span)
+        yield start, end, MARK.decode()

@@ -5,6 +5,7 @@ An agent may change a request to get past a fault: drop streaming, or add a remi
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from attrs import frozen
@@ -112,7 +113,7 @@ def main_steps(steps: Sequence[Step]) -> list[Step]:
 
 def reply_in(wire: WireName, body: bytes) -> Reply | None:
     splitter, provider = Splitter(), _PROVIDERS[wire]
-    events = [*splitter.feed(body), *splitter.finish()] if begins_a_stream(body) else [_object(body)]
+    events = chain(splitter.feed(body), splitter.finish()) if begins_a_stream(body) else [_object(body)]
     try:
         found = wire_of(provider).parse(events, provider)
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError):

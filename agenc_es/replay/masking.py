@@ -5,6 +5,7 @@ stream. So the run makes the same decisions, and still replays.
 """
 
 import json
+import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -17,7 +18,7 @@ from agenc_es.projections import requests
 from agenc_es.projections.body_deltas import RequestEncoder
 from agenc_es.projections.exchanges import exchanges
 from agenc_es.projections.secret_masks import apply, count_secrets, field, masks_for
-from agenc_es.projections.stream_text import DATA_LINE, joined, streams, strings, with_events
+from agenc_es.projections.stream_text import DATA_LINE, edited, field_texts, strings
 from agenc_es.providers.encoder import common_prefix
 from agenc_es.replay import verdicts
 from agenc_es.replay.strict import StrictWorld
@@ -52,8 +53,8 @@ def _texts(log: Log, with_files: bool) -> Iterator[str]:
         if not row.type.endswith("_requested") and (with_files or row.type != "workspace_captured"):
             for digest in filter(log.packed, codec.blob_digests(row.data)):
                 content = log.read_blob(digest)
-                if row.type in _RESPONSES and (fields := streams(content)[1]):
-                    yield from map(joined, fields)
+                if row.type in _RESPONSES and (texts := field_texts(content)):
+                    yield from texts.values()
                     content = DATA_LINE.sub(b"", content)
                 yield content.decode(errors="surrogateescape")
 
@@ -72,12 +73,15 @@ def _request_texts(log: Log) -> Iterator[str]:
 
 
 def _mask_stream(masks: dict[str, str], body: bytes) -> bytes:
-    events, fields = streams(body)
-    for refs in fields:
-        text, at = apply(masks, joined(refs)), 0
-        for container, key in refs:
-            container[key], at = text[at : at + len(container[key])], at + len(container[key])
-    return with_events(body, events)
+    texts = field_texts(body)
+    for secret, mask in masks.items():
+        if any(secret in text for text in texts.values()):
+            pattern = re.compile(re.escape(secret))
+            body = edited(
+                body, {path: [(*x.span(), mask) for x in pattern.finditer(text)] for path, text in texts.items()}
+            )
+            texts = field_texts(body)
+    return body
 
 
 def _mask_bytes(masks: dict[str, str], content: bytes) -> bytes:

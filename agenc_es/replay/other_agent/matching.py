@@ -10,7 +10,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from agenc_es.projections.stream_text import joined, streams, strings, with_events
+from agenc_es.projections.stream_text import edited, field_texts, strings
 from agenc_es.replay.compare_events import diff_lines, diff_text, flattened
 from agenc_es.replay.other_agent.texts import Differences, Place, Rules, TextComparison
 
@@ -88,21 +88,17 @@ class Matcher:
         pairs = {was: now for was, now in self._found.pairs.items() if not f"{root}/".startswith(f"{was}/")}
         names = "|".join(map(re.escape, sorted(pairs, key=len, reverse=True)))
         pattern = re.compile(rf"(?:(?<![A-Za-z\d.])|(?<=\\n))(?:{names or '(?!)'})(?![A-Za-z\d])")
-        events, fields = streams(reply)
+        if texts := field_texts(reply):  # a stream may split a value over several events
+            edits = {path: [(*x.span(), pairs[x[0]]) for x in pattern.finditer(text)] for path, text in texts.items()}
+            return edited(reply, edits)
         try:
-            whole = None if events else json.loads(reply)
+            whole, changes = [json.loads(reply)], 0
         except (ValueError, RecursionError):
             return reply
-        changed = False
-        for refs in fields if events else ([ref] for _, ref in strings([whole])):
-            for found in reversed(list(pattern.finditer(joined(refs)))):
-                changed, start = True, 0
-                for container, key in refs:  # a stream may split a value over several events
-                    text, first, last = container[key], found.start() - start, found.end() - start
-                    if first < len(text) and last > 0:
-                        container[key] = text[: max(0, first)] + pairs[found[0]] * (first >= 0) + text[last:]
-                    start += len(text)
-        return reply if not changed else with_events(reply, events) if events else json.dumps(whole).encode()
+        for _, (container, key) in strings(whole):
+            container[key], count = pattern.subn(lambda found: pairs[found[0]], container[key])
+            changes += count
+        return json.dumps(whole[0]).encode() if changes else reply
 
     def _comparison(self, recorded: Content, today: Content) -> TextComparison:
         @cache
@@ -151,7 +147,7 @@ class Matcher:
 
 def reply_text(body: bytes) -> str:
     """A response as text to search, with the fragments of a stream joined."""
-    return "\n".join([body.decode(errors="replace"), *map(joined, streams(body)[1])])
+    return "\n".join([body.decode(errors="replace"), *field_texts(body).values()])
 
 
 def has_word(text: str, word: str) -> bool:
