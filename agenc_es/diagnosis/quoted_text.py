@@ -33,15 +33,12 @@ def rewritten(value: Any, change: Callable[[str], str]) -> Any:
     return value
 
 
-def texts_in(run: Run) -> list[str]:
-    found = []
-
-    def note(text: str) -> str:
-        found.append(text)
-        return text
-
-    rewritten(run, note)
-    return found
+def texts_in(value: Any) -> list[str]:
+    """Each such text of a run, or of a part of one."""
+    if isinstance(value, str):
+        return [value]
+    parts = value if isinstance(value, tuple) else [getattr(value, name) for name in _QUOTED.get(type(value), ())]
+    return [text for part in parts for text in texts_in(part)]
 
 
 def masked(run: Run, known: Iterable[str]) -> Run:

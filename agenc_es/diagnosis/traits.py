@@ -16,9 +16,11 @@ _MOST = 50  # errors, actions and failed tests kept of one run
 _FEW_REPLIES = 3
 _LONGEST_SCAN = 4000  # of a command, and of each end of a result
 
+# Each alternative starts with a literal, and looks behind it afterwards. That lets the search skip most characters.
 _ERROR_LINE = re.compile(
-    r"\w(Error|Exception): |\b(error|fatal|Error|ERROR): |^E: |<tool_use_error>|command not found"
-    r"|No such file or directory|Permission denied|Connection refused|Segmentation fault|timed out|^Killed$"
+    r"Error: |Exception: (?<=\wException: )|error: (?<!\werror: )|fatal: (?<!\wfatal: )|ERROR: (?<!\wERROR: )"
+    r"|E: (?<=^E: )|Killed$(?<=^Killed)|<tool_use_error>|command not found|No such file or directory"
+    r"|Permission denied|Connection refused|Segmentation fault|timed out"
 )
 _FAILED_TEST = re.compile(
     r"^(?:FAILED|ERROR) \S*?::(\S+)(?: - (.*))?|^(?:FAIL|ERROR): (\w+) \(|^\s*--- FAIL: (\S+)"

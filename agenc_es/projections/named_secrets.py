@@ -10,6 +10,8 @@ from typing import NamedTuple
 from agenc_es.util.secret_names import is_common, is_distinctive, is_secret_name, upper_snake_case
 
 _NAME = re.compile(r"""(?<![\w.-])([\w.-]{3,100}+)(["']?\]?(?:: str)?[ \t]{0,20}(?::=|=>|==?|:(?!:))[ \t]{0,20})""")
+# The same names, in reversed text. A search that starts at `=` or `:` is several times as quick as one for each word.
+_NAME_REVERSED = re.compile(r"""[=:][ \t]{0,20}\]?["']?([\w.-]{3,100})""")
 _QUOTED = re.compile(r""""([^"\n]{4,4000})"|'([^'\n]{4,4000})'""")
 _REST_OF_LINE = re.compile(r"""[^\s"'`]{4,4000}+(?<![;,)\\])(?=[ \t]*(?:\r?\n|\Z)|[ \t]+#)""")
 _WORD = re.compile(r"""[^\s"'`;&|<>(){}\[\],\\]{4,4000}""")
@@ -17,6 +19,7 @@ _LINE_START = re.compile(r'(?:\A|[\n:\t→]|\d-)[-+#" \t]*(?:export )?\Z')  # al
 _WHOLE = re.compile(r"""(?:[^\s"]|"(?=\w)){4,4000}+(?=[ \t]*(?:[\r\n]|\Z)|[ \t]+#|")""")
 _LONG = re.compile(r"""[^\s"'`;&,]{200,4000}""")
 _ESCAPE = re.compile(r'\\(["\\nrt])')
+_UNESCAPED = {'"': '"', "\\": "\\", "n": "\n", "r": "\r", "t": "\t"}
 _PLACEHOLDER = re.compile(
     r"\$[{(]|^\$\w+$|^\$[A-Z_]{3}|\{\w*\}|\{\{|^[{\[(<]|%[s(]|^%\w+%$|\.\.\.|…|\*\*\*|\*masked|^\*\d+\**$|(?i:xxxx)"
     r"|(?i:(^|[-_])your[-_]|[-_]here$)|^https?://[^@]*$(?<![\w-]{20})|(^|/)[A-Z]+(_[A-Z]+)+$|^[\W_]+$"
@@ -45,7 +48,9 @@ class Assignment(NamedTuple):
 
 def assignments(text: str) -> Iterator[Assignment]:
     for _ in range(2):  # JSON, and JSON within it, perhaps cut short
-        text = _ESCAPE.sub(lambda found: {"n": "\n", "r": "\r", "t": "\t"}.get(found[1], found[1]), text)
+        text = _ESCAPE.sub(lambda found: _UNESCAPED[found[1]], text)
+    if not any(is_secret_name(name[::-1]) for name in _NAME_REVERSED.findall(text[::-1])):
+        return
     skip_to = 0
     for named in _NAME.finditer(text):
         if named.start() >= skip_to and is_secret_name(named[1]):

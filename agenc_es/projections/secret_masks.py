@@ -13,9 +13,12 @@ _TOKEN = re.compile(
     r"|pypi-Ag[\w-]{40,}|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{16,})",
     re.ASCII,
 )
+# Every token lies in a word of at least 20 letters, digits, dots, dashes and underscores. Those are quicker to find.
+_WORD_BYTES = bytes(ord("w" if re.match(rb"[\w.-]", bytes([byte])) else " ") for byte in range(256))
+_LONG_WORD = re.compile(b"w" * 20 + b"w*")
 _IN_CONTEXT = re.compile(
     r"://[\w.%-]{0,64}(:[\w.%~!+=-]{6,}@)|Bearer ([\w.~+/=-]{24,})"
-    r"|(?:SECRET_ACCESS_KEY|secret_access_key)\W{1,5}([\w+/]{40})",
+    r"|SECRET_ACCESS_KEY\W{1,5}([\w+/]{40})|secret_access_key\W{1,5}([\w+/]{40})",
     re.ASCII,
 )
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(.{0,20000}?)(?:-----END|\Z)", re.DOTALL)
@@ -58,7 +61,8 @@ def count_secrets(masks: dict[str, str]) -> int:
 
 
 def _shapes(text: str) -> Iterator[str]:
-    for found in _TOKEN.finditer(text):
+    words = _LONG_WORD.finditer(text.encode("ascii", "replace").translate(_WORD_BYTES))
+    for found in (found for word in words for found in _TOKEN.finditer(text, *word.span())):
         before = text[max(0, found.start() - 2) : found.start()]
         if not before[-1:].isalnum() or before in ("\\n", "\\t"):
             yield found[0]

@@ -1,7 +1,7 @@
 """List prices at the time of a request. The price is recorded, so replay never looks one up."""
 
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from attrs import asdict
@@ -50,17 +50,9 @@ def price_by_name(model: str, input_tokens: int, when: float) -> Price | None:
 
 
 def _from_catalogue(catalogue_id: str | None, model: str, input_tokens: int, moment: datetime) -> Price | None:
-    import genai_prices
-
-    try:
-        rates = genai_prices.calc_price(
-            genai_prices.Usage(input_tokens=input_tokens),
-            model,
-            provider_id=catalogue_id,
-            genai_request_timestamp=moment,
-        ).model_price
-    except LookupError:
+    if (entry := _catalogue_entry(catalogue_id, model)) is None:
         return None
+    rates = entry.get_prices(moment)
     fresh, cached, written, output = (
         _rate(getattr(rates, f"{name}_mtok", None), input_tokens)
         for name in ("input", "cache_read", "cache_write", "output")
@@ -68,6 +60,17 @@ def _from_catalogue(catalogue_id: str | None, model: str, input_tokens: int, mom
     if fresh is None or output is None:
         return None
     return Price(input=fresh, cached=fresh if cached is None else cached, cache_write=written or fresh, output=output)
+
+
+@lru_cache(maxsize=1024)
+def _catalogue_entry(catalogue_id: str | None, model: str) -> Any:
+    """A job asks for each reply's price, and the library searches its whole list again for a model that it lacks."""
+    import genai_prices
+
+    try:
+        return genai_prices.calc_price(genai_prices.Usage(), model, provider_id=catalogue_id).model
+    except LookupError:
+        return None
 
 
 def _rate(rate: Any, input_tokens: int) -> float | None:

@@ -10,7 +10,7 @@ MAX_DEPTH = 100
 def is_deeper(value: object, depth: int = MAX_DEPTH) -> bool:
     level = [value]
     for _ in range(depth + 1):
-        if not (containers := [item for item in level if isinstance(item, dict | list)]):
+        if not (containers := [item for item in level if isinstance(item, (dict, list))]):
             return False
         level = [item for each in containers for item in (each.values() if isinstance(each, dict) else each)]
     return True

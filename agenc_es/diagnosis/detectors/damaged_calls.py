@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
@@ -120,7 +120,7 @@ def _mark(call: Call, known: set[str], required: set[str]) -> str:
         return _PUNCTUATION
     # In the middle of a value, a token may be what the model meant to write.
     values = [value.strip() for value in given.values() if isinstance(value, str)]
-    edges = [token[0] for x in values for token in _TOKEN.finditer(x) if token.start() == 0 or token.end() == len(x)]
+    edges = [token[0] for x in values for token in _matches(x) if token.start() == 0 or token.end() == len(x)]
     names = " ".join([call.name, *given, "" if given else call.arguments])
     if {*edges, *_tokens(names)} - known or "__channel__" in call.name:  # agenc records `<|channel|>` in a name so
         return _TOKENS
@@ -129,7 +129,11 @@ def _mark(call: Call, known: set[str], required: set[str]) -> str:
 
 
 def _tokens(text: str) -> set[str]:
-    return {token[0] for token in _TOKEN.finditer(text)}
+    return {token[0] for token in _matches(text)}
+
+
+def _matches(text: str) -> Iterable[re.Match[str]]:
+    return _TOKEN.finditer(text) if "<" in text or "[TOOL_CALLS]" in text else ()
 
 
 def _call_in_text(step: Step) -> str:

@@ -1,6 +1,7 @@
 """Detectors of the model's behaviour: loops, malformed calls and unchecked finishes."""
 
 import re
+from collections.abc import Sequence
 
 from agenc_es.diagnosis import queries
 from agenc_es.diagnosis.finding import Finding
@@ -46,16 +47,11 @@ _HEDGE = re.compile(
 def loop(run: Run) -> Finding | None:
     """The model repeated the same few calls with the same results. Polling does not count."""
     steps = [step for step in queries.replies(run) if step.calls]
+    if not _cycles([queries.action(step) for step in steps]):  # most runs end here, with no result searched
+        return None
     job = next((step.number for step, call in queries.calls(steps) if _starts_a_job(step, call)), None)
     signatures = [None if _polls(step, job) else (queries.action(step), queries.outcome(step)) for step in steps]
-    cycles = []
-    for period in range(1, _LONGEST_CYCLE + 1):
-        streak = 0
-        for place in range(period, len(steps)):
-            streak = streak + 1 if signatures[place] and signatures[place] == signatures[place - period] else 0
-            if streak >= (_REPEATS - 1) * period:
-                cycles.append((place, period, streak + period))
-    if not cycles:
+    if not (cycles := _cycles(signatures)):
         return None
     end, period, length = max(cycles, key=lambda cycle: cycle[0])  # the last, and of those the shortest
     cycle = steps[end + 1 - length :][:period]
@@ -68,6 +64,18 @@ def loop(run: Run) -> Finding | None:
         next="See whether that result tells the model what to change. If it does, try a stronger model.",
         primary=len(steps) - 1 - end <= _LAST_STEPS,
     )
+
+
+def _cycles(signatures: Sequence[object]) -> list[tuple[int, int, int]]:
+    """The last place, the period and the length of each stretch that repeats. None matches nothing."""
+    cycles = []
+    for period in range(1, _LONGEST_CYCLE + 1):
+        streak = 0
+        for place in range(period, len(signatures)):
+            streak = streak + 1 if signatures[place] and signatures[place] == signatures[place - period] else 0
+            if streak >= (_REPEATS - 1) * period:
+                cycles.append((place, period, streak + period))
+    return cycles
 
 
 def _polls(step: Step, job: int | None) -> bool:
