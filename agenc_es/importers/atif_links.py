@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from agenc_es.events.types import Document
 from agenc_es.importers import agent_logs
-from agenc_es.importers.atif_schema import embed, normalise, record_original
+from agenc_es.importers.atif_schema import count_parts, embed, normalise, record_original, require_readable
 from agenc_es.projections.json_values import Json, as_list, at, parse
 from agenc_es.util.errors import BadInput
 
 MAX_LINK_DEPTH = 8
+TOGETHER = "With the files before it, it"  # begins the message about a linked file that goes past a limit
 
 
 def text_in(document: Document) -> str:
@@ -30,6 +31,7 @@ def from_documents(documents: Sequence[Document]) -> tuple[Json, list[str]]:
     if format_ := agent_logs.format_of(first):
         trajectory, warnings = agent_logs.trajectory_of(format_, [text_in(x) for x in documents if x.content])
         warnings += [f"The linked file {x.path[:200]} was not read. {x.problem}" for x in documents if not x.content]
+        count_parts(trajectory, "The log")
         return normalise(trajectory, "The log")[0], warnings
     return resolve_links(first, "The trajectory", lambda x: linked.get(x, Document(path=x, problem="It is missing.")))
 
@@ -92,9 +94,12 @@ def _embedded(trajectory: Json) -> set[str]:
 class _Joiner:
     def __init__(self, follow: Callable[[str], Document]) -> None:
         self.warnings, self._follow, self._seen = list[str](), follow, set[str]()
+        self._parts = 0
 
     def read(self, text: str, name: str) -> Json:
-        trajectory, warnings = normalise(parse(text, name), name)
+        document = require_readable(parse(text, name), name)
+        self._parts = count_parts(document, TOGETHER if self._seen else name, self._parts)
+        trajectory, warnings = normalise(document, name)
         self.warnings += warnings
         return trajectory
 

@@ -10,9 +10,12 @@ from typing import Any
 from agenc_es.projections.atif_export import NO_STEPS, VERSION, arguments_of
 from agenc_es.projections.json_values import Json, as_count, as_list, as_number, as_object, as_text, as_time, at
 from agenc_es.util.errors import BadInput
+from agenc_es.util.json_size import too_many
 
 ORIGINAL = "agenc_original"
+MAX_PARTS = 300_000  # steps, tool calls and results: each takes about a kilobyte of memory, even if it is empty
 
+_PART_KEYS = ("steps", "tool_calls", "results", "subagent_trajectory_ref", "subagent_trajectories")
 _SOURCES = {"system": "system", "user": "user", "agent": "agent", "assistant": "agent", "human": "user"}
 _IMAGES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _AUDIO = tuple(f"audio/{name}" for name in ("wav", "mpeg", "mp3", "mp4", "aac", "ogg", "flac", "webm", "aiff"))
@@ -93,14 +96,36 @@ _TOTALS: Fields = {
 _REFERENCE = _texts("trajectory_id", "trajectory_path", "session_id")
 
 
-def normalise(document: object, name: str) -> tuple[Json, list[str]]:
-    """The trajectory as valid ATIF, and warnings about what had to change."""
+def require_readable(document: object, name: str) -> Json:
+    """Raise `BadInput` for what `normalise` would refuse, at a small part of its cost."""
     if not isinstance(document, dict) or not isinstance(document.get("steps"), list):
         raise BadInput(f"{name} is not an agenc transcript, nor ATIF: it has no list of `steps`. Is it the right file?")
     stated = as_text(document.get("schema_version") or VERSION)
     if (version := re.fullmatch(r"(?:ATIF-)?v?(\d{1,9})(?:\.\d+)*", stated)) and int(version[1]) > 1:
         raise BadInput(f"{name} uses {stated}, but this agenc reads up to {VERSION}. Upgrade agenc, then try again.")
-    normaliser = _Normaliser()
+    return document
+
+
+def count_parts(trajectory: Json, name: str, total: int = 0) -> int:
+    """`total` plus its steps, tool calls, results and subagents. Past the limit, this raises `BadInput`."""
+    level = [trajectory]
+    while level:
+        lists = [value for part in level for key in _PART_KEYS if isinstance(value := part.get(key), list)]
+        if (total := total + sum(map(len, lists))) > MAX_PARTS:
+            raise too_many_parts(name)
+        observations = [part.get("observation") for part in level]
+        level = [part for each in (*lists, observations) for part in each if isinstance(part, dict)]
+    return total
+
+
+def too_many_parts(name: str) -> BadInput:
+    return too_many(name, MAX_PARTS, "steps, tool calls and results")
+
+
+def normalise(document: object, name: str) -> tuple[Json, list[str]]:
+    """The trajectory as valid ATIF, and warnings about what had to change."""
+    document, normaliser = require_readable(document, name), _Normaliser()
+    stated = as_text(document.get("schema_version") or VERSION)
     if not re.fullmatch(r"ATIF-v1\.[0-8]", stated):
         normaliser.invalid["schema_version"] = None
     result = normaliser.trajectory(document)

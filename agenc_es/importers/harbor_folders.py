@@ -12,10 +12,11 @@ from agenc_es.events.blob import Blob
 from agenc_es.events.types import Document, TrajectoryImported, TrialImported
 from agenc_es.importers import agent_logs, atif_links, log_files
 from agenc_es.importers.atif import trial_files
+from agenc_es.importers.atif_schema import MAX_PARTS, count_parts, require_readable
 from agenc_es.projections import json_values
 from agenc_es.store import imported_runs, transcript
 from agenc_es.store.transcript import Transcript
-from agenc_es.util import decoding
+from agenc_es.util import decoding, json_size
 from agenc_es.util.errors import BadInput
 
 MAX_BYTES = 128 * 2**20  # of one file, and of a trajectory with the files that it refers to
@@ -98,7 +99,8 @@ def read_trial(folder: Path, *, salvage: bool = False) -> Transcript:
     @contextmanager
     def reading(path: Path) -> Iterator[None]:
         try:
-            yield
+            with json_size.within_memory(path):
+                yield
         except BadInput as error:
             if not salvage:
                 raise
@@ -180,7 +182,7 @@ def _may_be_atif(path: Path) -> bool:
 
 def _linked(path: Path) -> list[Path]:
     if os.path.isfile(path) and not transcript.is_transcript(decoding.start(path)):
-        with suppress(BadInput):
+        with suppress(BadInput), json_size.within_memory(path):
             documents = _trajectory(path, _text(path)).documents
             return [path.parent / each.path for each in documents[1:] if each.content]
     return []
@@ -218,7 +220,8 @@ def _steps(trial: Path, result: json_values.Json) -> Iterator[Path]:
 
 
 def _object_in(path: Path) -> json_values.Json:
-    return json_values.as_object(json_values.parse(decoding.read(path, MAX_BYTES), str(path)))
+    with json_size.within_memory(path):
+        return json_values.as_object(json_values.parse(decoding.read(path, MAX_BYTES), str(path)))
 
 
 def _first(folder: Path, names: tuple[str, ...]) -> Path | None:
@@ -253,30 +256,50 @@ def _document(folder: Path, name: str, limit: int, errors: str = "strict") -> Do
 def _text(path: Path) -> str:
     """An agent's log may be cut in the middle of a character. Any other file must be text."""
     text = decoding.read(path, MAX_BYTES, "replace")
+    json_size.require_within_limits(text, str(path))
     return decoding.read(path, MAX_BYTES) if "\ufffd" in text and not agent_logs.format_of(text) else text
 
 
 def _trajectory(path: Path, content: str, trial: Path | None = None) -> TrajectoryImported:
-    documents, bytes_left = [Document(path="", content=Blob.of(content.encode()))], MAX_BYTES - len(content)
+    """A file that could not be turned into a run is refused here, before it can be stored."""
+    linked, bytes_left, total = list[Document](), MAX_BYTES - len(content), json_size.Total()
+
+    def keep(document: Document) -> Document:
+        nonlocal bytes_left
+        if not linked:
+            total.add(content, str(path))
+        if document.content:
+            try:
+                total.add(atif_links.text_in(document), atif_links.TOGETHER)
+                bytes_left -= len(document.content.read())
+            except BadInput as error:
+                document = Document(path=document.path, problem=str(error))
+        linked.append(document)
+        return document
 
     def follow(name: str) -> Document:
-        nonlocal bytes_left
-        if len(documents) > MAX_LINKS:
+        if len(linked) >= MAX_LINKS:
             raise BadInput(f"At most {MAX_LINKS} are followed.")
         start = Document(path=name, problem="It is where the trajectory began.")
-        documents.append(linked := start if name == path.name else _document(path.parent, name, max(bytes_left, 0)))
-        bytes_left -= len(linked.content.read()) if linked.content else 0
-        return linked
+        return keep(start if name == path.name else _document(path.parent, name, max(bytes_left, 0)))
 
     if format_ := agent_logs.format_of(content):
         root, files = log_files.subagent_files(path, content, format_)
         for file in files[:MAX_LINKS]:
             within = root if trial is None or _is_within(trial, root) else trial
             found = _document(within, os.path.relpath(file, within), max(bytes_left, 0), "replace")
-            documents.append(evolve(found, path=os.path.relpath(file, path.parent)))
-            bytes_left -= len(found.content.read()) if found.content else 0
+            keep(evolve(found, path=os.path.relpath(file, path.parent)))
         rest = (os.path.relpath(each, path.parent) for each in files[MAX_LINKS:][:1])
-        documents += [Document(path=name, problem=f"At most {MAX_LINKS} are followed.") for name in rest]
-    else:
+        linked += [Document(path=name, problem=f"At most {MAX_LINKS} are followed.") for name in rest]
+    elif "_trajectory_ref" in content:
         atif_links.resolve_links(content, str(path), follow)
-    return TrajectoryImported(documents=tuple(documents))
+    else:
+        count_parts(require_readable(json_values.parse(content, str(path)), str(path)), str(path))
+    documents = Document(path="", content=Blob.of(content.encode())), *linked
+    marks = sum(x.content.read().count(mark) for x in documents if format_ and x.content for mark in b"{,\n")
+    if marks > MAX_PARTS:  # a log with fewer cannot have too many parts, so it need not be converted twice
+        try:
+            atif_links.from_documents(documents)
+        except BadInput as error:
+            raise BadInput(str(error).replace("The log", str(path), 1)) from None
+    return TrajectoryImported(documents=documents)

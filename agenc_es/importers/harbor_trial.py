@@ -96,7 +96,7 @@ def _trial(files: Mapping[str, str], result: Json, config: Json) -> Trial:
 
 def _parts(result: Json) -> list[Json]:
     """The result, and that of each step of a multi-step task."""
-    return [result, *map(as_object, as_list(result.get("step_results")))]
+    return [result, *filter(None, map(as_object, as_list(result.get("step_results"))))]
 
 
 def _rewards(files: Mapping[str, str], result: Json) -> Json:

@@ -10,6 +10,7 @@ from agenc_es.importers import agent_logs
 from agenc_es.importers.agent_logs import Format
 from agenc_es.util import decoding
 from agenc_es.util.errors import BadInput
+from agenc_es.util.json_size import within_memory
 
 MAX_ENTRIES = 50_000
 
@@ -29,7 +30,7 @@ def logs_in(folder: Path, limit: int, *, depth: int, hidden: bool = False) -> tu
     found, parts = {}, set[Path]()
     for path in files_in(folder, depth=depth, hidden=hidden):
         if path.name.removesuffix(".gz").endswith(_SUFFIXES) and _HINT.search(decoding.start(path)):
-            with suppress(BadInput):
+            with suppress(BadInput), within_memory(path):
                 if format_ := agent_logs.format_of(text := decoding.read(path, limit, "replace")):
                     found[path] = format_
                     parts.update(subagent_files(path, text, format_)[1])

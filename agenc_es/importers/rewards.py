@@ -13,18 +13,18 @@ class RewardChoice:
     """With no key, runs stay as they are. A trial that lacks the key has no reward."""
 
     def __init__(self, key: str | None) -> None:
-        self._key, self._names = key, set[str]()
+        self._key, self.names = key, set[str]()  # the names are of all the rewards seen
 
     def apply(self, run: Run) -> Run:
         if self._key is None or not run.trial:
             return run
-        self._names.update(run.trial.rewards)
+        self.names.update(run.trial.rewards)
         return evolve(run, trial=evolve(run.trial, reward=run.trial.rewards.get(self._key)))
 
     def check(self) -> None:
         """Once every run has been seen, refuse a key that none of them had."""
-        if self._key is not None and self._key not in self._names:
-            names = quote(", ".join(sorted(self._names)), 200)
+        if self._key is not None and self._key not in self.names:
+            names = quote(", ".join(sorted(self.names)), 200)
             advice = f"Give --reward one of: {names}." if names else "There are no rewards, so leave --reward out."
             raise BadInput(f"No trial has a reward named {self._key!r}. {advice}")
 

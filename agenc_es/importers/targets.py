@@ -19,6 +19,7 @@ from agenc_es.projections.run import Run, Unreadable
 from agenc_es.store import imported_runs
 from agenc_es.store.transcript import Transcript
 from agenc_es.util.errors import BadInput
+from agenc_es.util.json_size import within_memory
 from agenc_es.util.secret_names import secret_values
 
 LOG_DEPTH = 4
@@ -27,14 +28,19 @@ LOG_DEPTH = 4
 def load_runs(target: str) -> Iterator[Run | Unreadable]:
     """Yield one run, or each trial of a job. Raises `BadInput` if the target as a whole cannot be read."""
     for each in expand((target,), atif=True):
-        try:
+        yield load_run(each, target)
+
+
+def load_run(each: str, target: str) -> Run | Unreadable:
+    """One of the names that `target` expands to."""
+    try:
+        with within_memory(each):
             run = to_run(load(each, salvage=True))
-        except BadInput as error:
-            if each == target:
-                raise
-            yield Unreadable(os.path.basename(each), str(error))
-        else:
-            yield evolve(run, name=each) if is_path(each) and not run.trial else run
+    except BadInput as error:
+        if each == target:
+            raise
+        return Unreadable(os.path.basename(each), str(error))
+    return evolve(run, name=each) if is_path(each) and not run.trial else run
 
 
 def to_run(source: Transcript) -> Run:
@@ -59,7 +65,8 @@ def load(target: str, *, salvage: bool = False) -> Transcript:
     if is_path(target):
         if not os.path.exists(target):
             raise BadInput(f"There is no session or file {target!r}. `agenc ls` lists the sessions.")
-        return read(target, salvage=salvage)
+        with within_memory(target):
+            return read(target, salvage=salvage)
     store = store_containing(target)
     log = store.load(store.find(target).id)
     log.verify_chain()

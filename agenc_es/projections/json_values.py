@@ -5,6 +5,7 @@ import math
 from datetime import UTC, datetime
 from typing import Any
 
+from agenc_es.util import json_size
 from agenc_es.util.errors import BadInput
 from agenc_es.util.json_depth import MAX_DEPTH, is_deeper
 
@@ -16,21 +17,28 @@ Json = dict[str, Any]
 
 def parse(text: str, name: str, depth: int = MAX_DEPTH) -> Any:
     """A number that JSON cannot represent, such as NaN or 1e999, is kept as text."""
-    too_deep = BadInput(f"{name} is nested more than {depth} deep, the most that agenc reads. Is it the right file?")
+    json_size.require_within_limits(text, name)
     try:
-        value = json.loads(text, strict=False, parse_constant=str, parse_float=_finite)
+        value = _DECODER.decode(text)
     except RecursionError:
-        raise too_deep from None
+        raise _too_deep(name, depth) from None
     except ValueError as error:
         cause = error if isinstance(error, json.JSONDecodeError) else "a number is too long"
         raise BadInput(f"{name} is not valid JSON ({cause}). Is it cut short? Use another copy.") from None
-    if is_deeper(value, depth):
-        raise too_deep
+    if text.count("[") + text.count("{") > depth and is_deeper(value, depth):
+        raise _too_deep(name, depth)
     return value
+
+
+def _too_deep(name: str, depth: int) -> BadInput:
+    return BadInput(f"{name} is nested more than {depth} deep, the most that agenc reads. Is it the right file?")
 
 
 def _finite(text: str) -> float | str:
     return value if math.isfinite(value := float(text)) else text
+
+
+_DECODER = json.JSONDecoder(strict=False, parse_constant=str, parse_float=_finite)
 
 
 def as_object(value: object) -> Json:
@@ -70,5 +78,7 @@ def as_time(value: object) -> float | None:
 def at(value: object, *keys: str) -> Any:
     """The value at a path of keys, or None."""
     for key in keys:
-        value = as_object(value).get(key)
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
     return value

@@ -1,23 +1,26 @@
 """Other agents' own logs, known by their content, as ATIF. Each format has a module."""
 
-import io
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from agenc_es.events.blob import digest_of
 from agenc_es.importers.agent_logs import claude_code, codex, codex_exec, mini_swe_agent, pi
-from agenc_es.importers.agent_logs.conversation import Conversation
+from agenc_es.importers.agent_logs.conversation import MAX_RECORDS, Conversation
 from agenc_es.projections.json_values import Json, parse
 from agenc_es.util.errors import BadInput
+from agenc_es.util.json_size import too_many
 from agenc_es.util.words import count
 
+T = TypeVar("T")
 AGENTS = "Claude Code, Codex, pi or mini-swe-agent"
 
 _DEPTH = 80  # leaves room for the ATIF around a line's values
 _HEAD = 200  # the lines in which a format must show itself
 _NAMED = 8
+_LINE = re.compile(r"\S.*")
 
 
 class Format(NamedTuple):
@@ -82,22 +85,30 @@ def _messages(text: str) -> list[Json]:
 def _records(format_: Format, text: str) -> tuple[list[Json], list[str]]:
     cut = "The log is cut short. It was read as far as it goes."
     if format_ == _MINI and (found := mini_swe_agent.records_in(text, _DEPTH)):
-        return found[0], [] if found[1] else [cut]
-    lines = list(_lines(text, skip_plain=format_.is_stream))
+        return _within_limit(found[0]), [] if found[1] else [cut]
+    lines = _within_limit(_lines(text, skip_plain=format_.is_stream))
     is_cut = lines[-1:] == [None]
     damaged = lines.count(None) - is_cut
     warnings = [f"Passed over {count(damaged, 'line')} of damaged JSON."] * bool(damaged)
     return [line for line in lines if line], warnings + [cut] * is_cut
 
 
+def _within_limit(records: Iterable[T]) -> list[T]:
+    if len(kept := list(islice(records, MAX_RECORDS + 1))) > MAX_RECORDS:
+        raise too_many("The log", MAX_RECORDS, "lines or messages")
+    return kept
+
+
 def _lines(text: str, *, skip_plain: bool = False) -> Iterator[Json | None]:
     """Each line's object, or None. `claude --output-format json --verbose` prints its lines as one array."""
-    for line in io.StringIO(text, newline="\n"):
+    for found in _LINE.finditer(text):
+        if not (line := found[0].rstrip().lstrip("\0")).startswith(("{", "[{")):
+            if line and not skip_plain:
+                yield None
+            continue
         value = None
-        if (line := line.strip().lstrip("\0")).startswith(("{", "[{")):
+        if line.endswith(("}", "]")):
             with suppress(BadInput):
                 value = parse(line, "", _DEPTH)
-        elif skip_plain or not line:
-            continue
         for each in value if isinstance(value, list) else [value]:
             yield each if isinstance(each, dict) else None

@@ -8,7 +8,7 @@ from attrs import Factory, define
 
 from agenc_es.events.parts import Usage
 from agenc_es.events.types import EndReason, ToolStatus
-from agenc_es.importers.atif_schema import without_nulls
+from agenc_es.importers.atif_schema import MAX_PARTS, too_many_parts, without_nulls
 from agenc_es.projections.atif_export import VERSION, arguments_of
 from agenc_es.projections.json_values import LAST_TIME, Json, as_count, as_number, as_text, as_time, at
 from agenc_es.projections.run import StepKind
@@ -16,6 +16,8 @@ from agenc_es.providers.overflow import is_overflow
 from agenc_es.store.log import format_time
 
 MAX_SUBAGENT_DEPTH = 8
+
+MAX_RECORDS = 1_000_000  # of one log. A stream has a line for every few characters of a reply
 
 _EXIT_CODES = {"completed": 0, "interrupted": 130}
 # How the messages begin that agents send in the user's name.
@@ -69,14 +71,17 @@ class Conversation:
     ending: tuple[EndReason, str] | None = None
     _open_calls: dict[str, Entry] = Factory(dict)
     _stated: tuple[Usage, float | None, int] = (Usage(), None, 0)
+    _parts: int = 0
 
     def add(self, source: str, text: str = "", kind: StepKind = "message") -> Entry:
+        self._count()
         if source != "system":
             self.ending = None
         self.entries.append(entry := Entry(source, text, kind, self.time, self.inherited, self.model))
         return entry
 
     def call(self, reply: Entry, call_id: object, name: object, arguments: object) -> str:
+        self._count()
         call_id = as_text(call_id) or f"call-{len(self.entries)}-{len(reply.calls)}"
         function = as_text(name) or "unknown"
         reply.calls.append({"tool_call_id": call_id, "function_name": function, "arguments": arguments_of(arguments)})
@@ -143,6 +148,11 @@ class Conversation:
                 "extra": {"agenc": ending} if reason else {"agenc": {"mid_turn": True}} if self._mid_turn() else None,
             }
         )
+
+    def _count(self) -> None:
+        self._parts += 1
+        if self._parts > MAX_PARTS:
+            raise too_many_parts("The log")
 
     def _mid_turn(self) -> bool:
         """Older logs do not mark the end of a turn, so an answer is taken for one. Agents tag their own messages."""

@@ -4,14 +4,24 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from agenc_es.events.parts import Usage
 from agenc_es.events.types import EndReason
-from agenc_es.importers.agent_logs.conversation import Conversation, Entry, exit_code_in, text_of, time_of, usage_of
+from agenc_es.importers.agent_logs.conversation import (
+    MAX_RECORDS,
+    Conversation,
+    Entry,
+    exit_code_in,
+    text_of,
+    time_of,
+    usage_of,
+)
 from agenc_es.projections.json_values import Json, as_list, as_number, as_object, as_text, at, parse
 from agenc_es.util.errors import BadInput
 
-_MARK = re.compile(r'"trajectory_format":\s*"mini-swe-agent|\A\s*\{\s*"info"(?s:.*?)"(?:mini_version|model_stats)"')
+_MARK = re.compile(r'"trajectory_format":\s*"mini-swe-agent')
+_START = re.compile(r'\s*\{\s*"info"(?s:.*?)"(?:mini_version|model_stats)"')
 _MESSAGES = re.compile(r'"messages":\s*\[')
 _BETWEEN = re.compile(r"[\s,]*")
 _FENCE = re.compile(r"```(?:bash|mswea_bash_command)[^\S\n]*\n(.*?)\n```", re.DOTALL)
@@ -27,15 +37,17 @@ _ENDINGS: dict[str, EndReason] = {
 
 def records_in(text: str, depth: int) -> tuple[list[Json], bool] | None:
     """Its messages, then its `info`, and whether the file is whole. None if the text is something else."""
-    if not _MARK.search(text) or not (start := _MESSAGES.search(text)):
+    if not (_START.match(text) or _MARK.search(text)) or not (start := _MESSAGES.search(text)):
         return None
     with suppress(BadInput):
         document = as_object(parse(text, "", depth))
-        messages = [*map(as_object, as_list(document.get("messages"))), {"info": document.get("info")}]
+        given = as_list(document.get("messages"))[: MAX_RECORDS + 1]  # one too many is enough to be refused
+        messages = [*map(as_object, given), {"info": document.get("info")}]
         return (messages, True) if "messages" in document and "steps" not in document else None
     with suppress(BadInput):
         head = as_object(parse(text[: start.end()] + "]}", "", depth))
-        return [*_whole_messages(text, start.end(), depth), {"info": head.get("info")}], False
+        whole = islice(_whole_messages(text, start.end(), depth), MAX_RECORDS + 1)
+        return [*whole, {"info": head.get("info")}], False
     return None
 
 
