@@ -8,6 +8,7 @@ import click
 from attrs import asdict
 
 from agenc_es.commands._options import json_option, reward_option
+from agenc_es.commands._runs import read_each
 from agenc_es.importers import targets
 from agenc_es.importers.rewards import RewardChoice
 from agenc_es.projections.run import Run
@@ -69,7 +70,10 @@ def _jobs(names: list[str], review: str | None, reward: str | None) -> list[Job]
     entries = [] if review is None else reviews.read(Path(review))
     found = [(name, trial_folders(name)) for name in names]
     choice = RewardChoice(reward)
-    jobs = [job_of(name, (_outcome(folder, choice) for folder in folders)) for name, folders in found]
+    jobs = []
+    for name, folders in found:
+        with read_each(lambda folder: _outcome(folder, choice), folders, choice) as outcomes:
+            jobs.append(job_of(name, outcomes))
     choice.check()
     return reviews.applied(entries, jobs)
 
@@ -77,7 +81,7 @@ def _jobs(names: list[str], review: str | None, reward: str | None) -> list[Job]
 def _outcome(folder: Path, choice: RewardChoice) -> Outcome:
     path = os.path.abspath(folder)
     try:
-        run = next(targets.load_runs(path))
+        run = targets.load_run(path, path)
     except BadInput as error:
         return unreadable_outcome(folder, str(error), choice)
     if isinstance(run, Run) and (run := choice.apply(run)).trial:

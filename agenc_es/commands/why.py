@@ -1,16 +1,16 @@
 """`agenc why`."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from itertools import chain, islice
 from pathlib import Path
 from typing import get_args
 
 import click
-from attrs import Factory, asdict, define, frozen
+from attrs import Factory, asdict, define, evolve, frozen
 
 from agenc_es.commands._options import json_option, reward_option
+from agenc_es.commands._runs import read_each
 from agenc_es.diagnosis import quoted_text
 from agenc_es.diagnosis.contrast import contrast
 from agenc_es.diagnosis.detectors import DETECTORS, explain
@@ -20,7 +20,7 @@ from agenc_es.diagnosis.groups import RunSummary, group, summarize
 from agenc_es.diagnosis.task_contrast import mixed_tasks, suspect_tasks
 from agenc_es.diagnosis.traits import Profile, profile
 from agenc_es.importers import targets
-from agenc_es.importers.rewards import with_reward
+from agenc_es.importers.rewards import RewardChoice
 from agenc_es.projections.run import Run, Unreadable
 from agenc_es.trials.report.job import planned_trials
 from agenc_es.ui import plain
@@ -48,6 +48,19 @@ class _Filter:
 
     def allows(self, finding: Finding) -> bool:
         return (not self.kinds or finding.kind in self.kinds) and (not self.sides or finding.side in self.sides)
+
+
+@frozen
+class _Examined:
+    """What is kept of one run, since a job may not fit in memory. A run of another task is only counted."""
+
+    passed: bool
+    unrewarded: bool
+    damage: DamageCount
+    notes: Sequence[str] = ()
+    summary: RunSummary | None = None
+    profile: Profile | None = None
+    listing: str = ""
 
 
 @define
@@ -82,14 +95,23 @@ def why(
     as_json: bool,
 ) -> None:
     """Say why a run failed, or what a job's failures have in common."""
-    runs = with_reward(targets.load_runs(target), reward)  # one at a time: a job may not fit in memory
-    first = list(islice(runs, 2))
-    known = targets.secrets_of(target)
-    masked = (quoted_text.masked(each, known) if isinstance(each, Run) else each for each in chain(first, runs))
+    names, known = targets.expand((target,), atif=True), targets.secrets_of(target)
     planned = planned_trials(Path(target)) if targets.is_folder(target) else 0
-    is_job = max(len(first), planned) > 1
+    is_job = max(len(names), planned) > 1
     one_screen = is_job and not list_all and not as_json
-    job = _read(masked, _Filter(kind, side, task), is_job=is_job, listing=not as_json and not one_screen)
+    listing, choice = not as_json and not one_screen, RewardChoice(reward)
+
+    def examine(name: str) -> _Examined | Unreadable:
+        if isinstance(run := targets.load_run(name, target), Unreadable):
+            return run
+        run = quoted_text.masked(choice.apply(run), known)
+        if len(names) == 1:
+            choice.check()  # before anything is printed
+        return _examine(run, _Filter(kind, side, task), is_job=is_job, listing=listing)
+
+    with read_each(examine, names, choice, prints=listing) as examined:
+        job = _gather(examined)
+    choice.check()
     if task and not job.summaries:
         raise BadInput(f"{target} has no trial of the task {' or '.join(task)}. Check the name, or use a * in it.")
     if one_screen and len(job.notes) > _MOST_NOTES:
@@ -118,8 +140,26 @@ def why(
         plain.say("\n".join(lines if one_screen else [head, *tally]))
 
 
-def _read(runs: Iterable[Run | Unreadable], only: _Filter, *, is_job: bool, listing: bool) -> _Job:
-    """With `listing`, each run's findings are printed as it is read."""
+def _examine(run: Run, only: _Filter, *, is_job: bool, listing: bool) -> _Examined:
+    findings = explain(run)
+    summary = summarize(run, findings)
+    counted = _Examined(summary.passed, not run.trial or run.trial.reward is None, count_damage(run))
+    if not only.allows_run(run):
+        return counted
+    warnings = filter(None, dict.fromkeys([*run.warnings, run.trial.unread if run.trial else ""]))
+    chosen = [*filter(only.allows, findings)]
+    is_listed = listing and (chosen or not is_job)
+    return evolve(
+        counted,
+        notes=[f"warning: {run.name}: {warning}" for warning in warnings],
+        summary=summarize(run, chosen),
+        profile=None if listing else profile(run, summary),
+        listing="\n".join(screen.of_run(run, chosen, brief=is_job)) + "\n" * is_job if is_listed else "",
+    )
+
+
+def _gather(runs: Iterable[_Examined | Unreadable]) -> _Job:
+    """A run's listing is printed as soon as the run has been read."""
     job = _Job()
     for run in runs:
         job.trials += 1
@@ -127,21 +167,14 @@ def _read(runs: Iterable[Run | Unreadable], only: _Filter, *, is_job: bool, list
             job.unreadable.append(run)
             job.notes.append(f"{run.name} was left out: {run.reason}")
             continue
-        findings = explain(run)
-        summary = summarize(run, findings)
-        job.passed += summary.passed
-        job.unrewarded += not run.trial or run.trial.reward is None
-        job.damage = job.damage.plus(count_damage(run))
-        if not only.allows_run(run):
-            continue
-        warnings = filter(None, dict.fromkeys([*run.warnings, run.trial.unread if run.trial else ""]))
-        job.notes += [f"warning: {run.name}: {warning}" for warning in warnings]
-        chosen = [*filter(only.allows, findings)]
-        job.summaries.append(summarize(run, chosen))
-        if not listing and (found := profile(run, summary)):
-            job.profiles.append(found)
-        if listing and (chosen or not is_job):
-            plain.say("\n".join(screen.of_run(run, chosen, brief=is_job)) + "\n" * is_job)
+        job.passed += run.passed
+        job.unrewarded += run.unrewarded
+        job.damage = job.damage.plus(run.damage)
+        job.notes += run.notes
+        job.summaries += [run.summary] if run.summary else []
+        job.profiles += [run.profile] if run.profile else []
+        if run.listing:
+            plain.say(run.listing)
     return job
 
 
