@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, get_args
 
 import click
-from attrs import asdict, evolve
+from attrs import asdict, evolve, field, frozen
 
 from agenc_es.commands._options import json_option, reward_option
+from agenc_es.commands._runs import read_each
 from agenc_es.diagnosis import queries, quoted_text
 from agenc_es.diagnosis.search import Match, Part, search
 from agenc_es.importers import targets
@@ -30,6 +31,33 @@ class _Count(NamedTuple):
     trial: str
     outcome: str
     lines: int
+
+
+@frozen
+class _Source:
+    """A run that is yet to be read, the target that it belongs to, and that target's known secrets."""
+
+    name: str
+    target: str
+    known: set[str] = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def load(self) -> Run | Unreadable:
+        try:
+            return targets.load_run(self.name, self.target)
+        except BadInput as error:
+            return Unreadable(self.target, str(error))
+
+
+class _Searched(NamedTuple):
+    """`problem` is why the run could not be read, or only in part."""
+
+    name: str
+    problem: str
+    counted: _Count | None = None
+    matches: Sequence[Match] = ()
 
 
 @click.command()
@@ -69,24 +97,34 @@ def grep(
     compiled = _compile(re.escape(pattern) if fixed_strings else pattern, ignore_case)
     choice, counts, unreadable = RewardChoice(reward), list[_Count](), list[dict[str, str]]()
     rows: list[dict[str, Any]] = []
-    for loaded, known in _runs(names):
-        if problem := loaded.reason if isinstance(loaded, Unreadable) else loaded.trial and loaded.trial.unread:
-            unreadable.append({"trial": loaded.name, "reason": problem})
-            plain.note(f"{loaded.name}: {problem}")
-        if isinstance(loaded, Unreadable):
-            continue
+
+    def look(source: _Source | Unreadable) -> _Searched:
+        if isinstance(source, Unreadable):
+            return _Searched(source.name, source.reason)
+        if isinstance(loaded := source.load(), Unreadable):
+            return _Searched(loaded.name, loaded.reason)
         run = choice.apply(loaded)
         matches = list(search(run, compiled, parts))
-        lines = len(matches)
-        for match in _masked(matches, run, known) if matches and not (count or only_names) else ():
-            if as_json:
-                rows.append({"trial": run.name, **asdict(match)})
-            else:
-                _say(_line(run.name, match))
-        counts.append(_Count(run.name, _outcome(run), lines))
-        if not as_json and (lines if only_names else count):
-            _say(run.name if only_names else f"{run.name}:{lines}")
-        sys.stdout.flush()
+        shown = _masked(matches, run, source.known) if matches and not (count or only_names) else []
+        problem = run.trial.unread if run.trial else ""
+        return _Searched(run.name, problem, _Count(run.name, _outcome(run), len(matches)), shown)
+
+    with read_each(look, list(_sources(names)), choice, prints=not as_json) as searched:
+        for name, problem, counted, matches in searched:
+            if problem:
+                unreadable.append({"trial": name, "reason": problem})
+                plain.note(f"{name}: {problem}")
+            if counted is None:
+                continue
+            for match in matches:
+                if as_json:
+                    rows.append({"trial": name, **asdict(match)})
+                else:
+                    _say(_line(name, match))
+            counts.append(counted)
+            if not as_json and (counted.lines if only_names else count):
+                _say(name if only_names else f"{name}:{counted.lines}")
+            sys.stdout.flush()
     choice.check()
     totals = _totals(counts)
     if as_json:
@@ -108,14 +146,14 @@ def _compile(pattern: str, ignore_case: bool) -> re.Pattern[str]:
         raise BadInput(f"PATTERN is not a regular expression: {error}. To search for plain text, add -F.") from None
 
 
-def _runs(names: Sequence[str]) -> Iterator[tuple[Run | Unreadable, set[str]]]:
-    """One at a time, each with its known secrets, going on past a target that cannot be read."""
+def _sources(names: Sequence[str]) -> Iterator[_Source | Unreadable]:
+    """Each run of each target, going on past a target that cannot be read."""
     for name in names:
         try:
             known = targets.secrets_of(name)
-            yield from ((run, known) for run in targets.load_runs(name))
+            yield from (_Source(each, name, known) for each in targets.expand((name,), atif=True))
         except BadInput as error:
-            yield Unreadable(name, str(error)), set()
+            yield Unreadable(name, str(error))
 
 
 def _masked(matches: Sequence[Match], run: Run, known: set[str]) -> list[Match]:

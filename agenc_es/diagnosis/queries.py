@@ -2,13 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from attrs import evolve
 
 from agenc_es.diagnosis import error_text
-from agenc_es.events.parts import parse_arguments
 from agenc_es.importers.harbor_trial import Cause, cause_of
 from agenc_es.projections.run import Call, Run, Step
 from agenc_es.util.words import quote
@@ -145,8 +144,8 @@ def outcome(step: Step) -> str:
     return _TIMINGS.sub("", "\n".join([*(call.result or "" for call in step.calls), step.observation])).strip()
 
 
-def arguments(call: Call) -> dict[str, Any]:
-    return parse_arguments(call.arguments)
+def arguments(call: Call) -> Mapping[str, Any]:
+    return call.parsed_arguments
 
 
 def path_of(call: Call) -> str:

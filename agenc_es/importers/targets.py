@@ -40,6 +40,7 @@ def load_run(each: str, target: str) -> Run | Unreadable:
         if each == target:
             raise
         return Unreadable(os.path.basename(each), str(error))
+    run = evolve(run, target=each if is_path(each) else run.id)
     return evolve(run, name=each) if is_path(each) and not run.trial else run
 
 

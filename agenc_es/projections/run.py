@@ -4,13 +4,14 @@ What an imported run does not say is None or empty. Times are seconds since the 
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Literal, Self
+from functools import cached_property
+from typing import Any, Literal, Self
 
 from attrs import frozen
 
 from agenc_es.events.blob import Blob
 from agenc_es.events.facts import FileEntry
-from agenc_es.events.parts import Usage
+from agenc_es.events.parts import Usage, parse_arguments
 from agenc_es.events.settings import Settings
 from agenc_es.events.types import Effect, ErrorKind, Purpose, TestResult, ToolStatus, TurnEnded
 
@@ -34,6 +35,10 @@ class Call:
     test: TestResult | None = None
     stopped: tuple[str, ...] = ()  # the command lines of what was stopped when it returned
     seq: int | None = None
+
+    @cached_property
+    def parsed_arguments(self) -> Mapping[str, Any]:
+        return parse_arguments(self.arguments)
 
 
 @frozen(kw_only=True)

@@ -37,9 +37,8 @@ def mapped(function: Callable[[T], R], items: Sequence[T]) -> Iterator[Iterator[
         try:
             for number in range(count):
                 reader, writer = map(stack.enter_context, context.Pipe(duplex=False))
-                worker = context.Process(
-                    target=_work, args=(function, items[number::count], writer, [*workers, reader])
-                )
+                share = items[number::count]
+                worker = context.Process(target=_work, args=(function, share, writer, [*workers, reader]))
                 worker.start()
                 stack.callback(worker.join)
                 stack.callback(worker.kill)
