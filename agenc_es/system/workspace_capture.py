@@ -4,8 +4,9 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from attrs import evolve
@@ -21,7 +22,7 @@ MAX_FILES = 100_000
 MAX_BYTES = 512 * 2**20  # in the workspace at one time, and stored by one run
 MAX_FILE_BYTES = 16 * 2**20
 _BATCH_BYTES = 4 * 2**20
-_RACY_NS = 20_000_000  # a file changed this recently could change again within the same tick of the file system's clock
+_SIGNATURE = attrgetter("st_mtime_ns", "st_ctime_ns", "st_size", "st_ino", "st_mode")
 
 
 class TooLarge(Exception):
@@ -29,9 +30,12 @@ class TooLarge(Exception):
 
 
 class _Folder(NamedTuple):
-    rules: list[tuple[str, int]]  # identifies the ignore rules under which `ignored` was computed
+    rules: list[tuple[str, int]]  # identifies the ignore rules under which the rest was computed
+    signature: int | None  # of all its entries together. None if one changed just now
     ignored: dict[str, bool]
     signatures: dict[str, object]  # of each entry that is not ignored. A file changed just now gets a unique one
+    subfolders: list[str]  # those to enter
+    size: int
 
 
 class Capture:
@@ -66,18 +70,24 @@ class Capture:
         gone = set(() if self._folders else self.known)
         for path in self._folders | folders:
             before, now = (each[path].signatures if path in each else {} for each in (self._folders, folders))
-            if before != now:
+            if before is not now:
                 candidates += [path + name for name in now if before.get(name) != now[name]]
                 gone.update(path + name for name in before if name not in now)
         changed = [self._missing_entry(path) for path in gone.difference(candidates) if path in self.known]
         changed += self._read(candidates)
-        self._folders = folders
         for entry in changed:
             if entry.kind in ("deleted", "dropped"):
                 del self.known[entry.path]
             else:
                 self.known[entry.path] = entry
+        self._folders = folders
         return tuple(sorted([*changed, *self._changed_rules()], key=lambda entry: entry.path))
+
+    def continue_from(self, earlier: "Capture") -> None:
+        """Skip the files that have not changed since `earlier` read them. It must have the same root and secrets."""
+        folders = earlier._folders  # taken first, since an abandoned capture may still be running
+        if earlier.known == self.known:  # otherwise, some of what it found never reached the log
+            self._folders, self._compile = folders, earlier._compile
 
     def changed_head(self) -> GitHead | None:
         """The git HEAD, if it has changed since the last call."""
@@ -108,39 +118,44 @@ class Capture:
 
     def _walk(self) -> Iterator[tuple[str, _Folder]]:
         """Each folder that is not ignored, by its path with a slash."""
-        racy_from, count, size = time.time_ns() - _RACY_NS, 0, 0
+        began, count, size = time.time_ns(), 0, 0
         self._rules_read = {}
         pending: list[tuple[str, Rules]] = [("", self._rules("", EXCLUDE))]
         while pending:
             path, rules = pending.pop()
-            full = os.path.join(self._root, path)
-            with suppress(OSError), _listing(full) as entries:
-                if ".gitignore" in entries:
+            with suppress(OSError):
+                statuses = _statuses(f"{self._root}/{path}")
+                if ".gitignore" in statuses:
                     rules = [*rules, *self._rules(path, ".gitignore")]
-                folder = self._new_folder(path, rules)
-                for name, entry in entries.items():
-                    try:
-                        status = entry.stat(follow_symlinks=False)
-                    except OSError:
-                        continue
-                    key = f"{name}/" if (is_folder := stat.S_ISDIR(status.st_mode)) else name
-                    if key not in folder.ignored:
-                        excluded = name == ".git" or full + name in self._excluded
-                        folder.ignored[key] = excluded or ignores(rules, path + key)
-                    if folder.ignored[key]:
-                        continue
-                    folder.signatures[name] = _signature(status) if status.st_ctime_ns < racy_from else object()
-                    count, size = count + 1, size + (status.st_size if status.st_size <= MAX_FILE_BYTES else 0)
-                    if count > MAX_FILES or size > MAX_BYTES:
-                        raise TooLarge(f"the workspace has over {MAX_FILES:,} files or {MAX_BYTES // 2**20} MiB")
-                    if is_folder and not self._secret(full + name):
-                        pending.append((path + key, rules))
+                folder = self._folder(path, rules, statuses, began)
+                count, size = count + len(folder.signatures), size + folder.size
+                if count > MAX_FILES or size > MAX_BYTES:
+                    raise TooLarge(f"the workspace has over {MAX_FILES:,} files or {MAX_BYTES // 2**20} MiB")
+                pending += [(each, rules) for each in folder.subfolders]
                 yield path, folder
 
-    def _new_folder(self, path: str, rules: Rules) -> _Folder:
-        """A folder with no signatures yet. Matching is slow, so `ignored` is reused until the rules change."""
+    def _folder(self, path: str, rules: Rules, statuses: Mapping[str, os.stat_result], began: int) -> _Folder:
+        """The last walk's folder, if nothing in it changed. Matching is slow, so `ignored` lasts as long as `rules`."""
         named, last = [(anchor, id(spec)) for anchor, spec in rules], self._folders.get(path)
-        return _Folder(named, last.ignored if last and last.rules == named else {}, {})
+        signature: int | None = hash((*statuses, *map(_SIGNATURE, statuses.values())))
+        if last and last.rules == named and last.signature == signature:
+            return last
+        ignored = last.ignored if last and last.rules == named else {}
+        full, signatures, subfolders, size = os.path.join(self._root, path), dict[str, object](), list[str](), 0
+        for name, status in statuses.items():
+            key = f"{name}/" if (is_folder := stat.S_ISDIR(status.st_mode)) else name
+            if key not in ignored:
+                ignored[key] = name == ".git" or full + name in self._excluded or ignores(rules, path + key)
+            if ignored[key]:
+                continue
+            if _is_racy(status, began):
+                signatures[name], signature = object(), None
+            else:
+                signatures[name] = hash(_SIGNATURE(status))
+            size += status.st_size if status.st_size <= MAX_FILE_BYTES else 0
+            if is_folder and not self._secret(full + name):
+                subfolders.append(path + key)
+        return _Folder(named, signature, ignored, signatures, subfolders, size)
 
     def _rules(self, folder: str, name: str) -> Rules:
         text = _content(os.path.join(self._root, folder, name))
@@ -179,18 +194,24 @@ class Capture:
         return FileEntry(path=path, mode=mode & 0o777, content=Blob.of(content)), len(content)
 
 
-@contextmanager
-def _listing(path: str) -> Iterator[dict[str, os.DirEntry[str]]]:
-    """List a folder through a descriptor, so that `stat` costs the same at any depth."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+def _statuses(path: str) -> dict[str, os.stat_result]:
+    """The status of each entry in a folder. It goes through a descriptor, so that it costs the same at any depth."""
+    descriptor, statuses = os.open(path, os.O_RDONLY | os.O_DIRECTORY), {}
     try:
-        yield {entry.name: entry for entry in os.scandir(descriptor)}
+        for name in os.listdir(descriptor):
+            try:
+                statuses[name] = os.lstat(name, dir_fd=descriptor)
+            except OSError:
+                continue
+        return statuses
     finally:
         os.close(descriptor)
 
 
-def _signature(status: os.stat_result) -> int:
-    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, status.st_mode))
+def _is_racy(status: os.stat_result, now: int) -> bool:
+    """Whether the file could change again within the same tick of its file system's clock, which may be 2 seconds."""
+    tick = 20_000_000 if status.st_ctime_ns % 10**9 else 2_020_000_000
+    return status.st_ctime_ns >= now - tick
 
 
 def _content(path: str) -> bytes | None:
