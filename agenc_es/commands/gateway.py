@@ -18,7 +18,7 @@ from agenc_es.trials.gateway.calls import CallLog
 from agenc_es.trials.gateway.denylist import ANSWERS, DenyPattern
 from agenc_es.trials.gateway.policy import CERTIFICATE, ENDPOINT, TOKEN_VARIABLE, Policy
 from agenc_es.ui import plain
-from agenc_es.util import startup
+from agenc_es.util import line_files, startup
 from agenc_es.util.errors import AgencError, BadInput
 from agenc_es.util.redaction import MIN_KEY_LENGTH, Redactor
 
@@ -49,9 +49,10 @@ def gateway(host: str, port: int, log: str | None, **flags: Any) -> None:
     from agenc_es.trials.gateway.server import GatewayServer
 
     hidden = Redactor([*keys.redactor.fingerprints, *Redactor.of([token]).fingerprints])
-    # Each line is flushed. Closing a file that is full would only raise again, over the message that says so.
-    sink = Path(log).open("a", encoding="utf-8") if log and log != "-" else sys.stdout  # noqa: SIM115
-    server = GatewayServer(policy, keys.redactor, CallLog(sink, hidden), agenc_home() / "gateway")
+    mode = "a+b" if log and os.path.isfile(log) else "ab"  # a pipe that is also open for reading would never break
+    sink = Path(log).open(mode, buffering=0) if log and log != "-" else sys.stdout  # noqa: SIM115
+    calls = CallLog(lambda line: line_files.append(sink.fileno(), line), hidden)
+    server = GatewayServer(policy, keys.redactor, calls, agenc_home() / "gateway")
     startup.resume_gc()
     server.run(host.strip("[]"), port, lambda bound: plain.note(_instructions(policy, name, host, bound)), plain.note)
 

@@ -51,8 +51,9 @@ class HookRunner:
         return files.stamp_of(self._tools.view.on_host(path))
 
     def _write_transcript(self, messages: Sequence[Message]) -> None:
-        """Only new messages are written, unless the history was compacted."""
-        kept = len(self._written) if messages[: len(self._written)] == self._written else 0
+        """Only new messages are written, unless the history was compacted, or the file was cut or removed."""
+        written, self._written = self._written, ()  # if this write fails, the next starts over
+        kept = len(written) if messages[: len(written)] == written and self._transcript.exists() else 0
         self._transcript.parent.mkdir(mode=0o700, exist_ok=True)  # a command may have removed it
         with self._transcript.open("a" if kept else "w") as file:
             file.writelines(hook_input.transcript_lines(messages[kept:], self._session))

@@ -3,11 +3,13 @@
 import json
 import os
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from agenc_es.store import lock
+from agenc_es.util import line_files
 
 
 class HistoryFile:
@@ -21,19 +23,22 @@ class HistoryFile:
 
     def add(self, session: str, text: str) -> None:
         self._path.parent.mkdir(mode=0o700, exist_ok=True)
-        with self._locked(), open(self._path, "a", opener=_owner_only) as file:
-            file.write(json.dumps({"session": session, "text": text}) + "\n")
+        with self._locked(), open(self._path, "a+b", opener=_owner_only) as file:
+            line_files.append(file.fileno(), json.dumps({"session": session, "text": text}))
 
     def forget(self, session: str, messages: Collection[str]) -> None:
-        """Remove the session's entries. 0.1.0's entries name no session, so those are matched against `messages`."""
+        self.forget_all({session}, messages)
+
+    def forget_all(self, sessions: Set[str], messages: Iterable[str]) -> None:
+        """Remove the sessions' entries. 0.1.0's entries name no session, so those are matched against `messages`."""
         if not self._path.exists():
             return
-        draft, typed = self._path.with_suffix(".draft"), {message.strip() for message in messages}
+        draft, typed = self._path.with_suffix(".draft"), cache(lambda: {message.strip() for message in messages})
         with self._locked():
             with self._path.open("rb") as old, open(draft, "wb", opener=_owner_only) as new:
                 for line in old:
                     owner, text = _entry(line)
-                    if text and (owner != session if owner else text.strip() not in typed):
+                    if text and (owner not in sessions if owner else text.strip() not in typed()):
                         new.write(line)
             draft.replace(self._path)
 

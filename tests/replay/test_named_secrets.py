@@ -152,7 +152,8 @@ def test_another_agents_arguments_are_masked_by_their_names(agenc):
     ],
 )
 def test_the_gateways_log_masks_tokens_in_urls(url, logged):
-    CallLog(sink := io.StringIO(), Redactor()).write(GatewayCall(client="c", method="GET", url=url, error=f"No {url}"))
+    sink = io.StringIO()
+    CallLog(sink.write, Redactor()).write(GatewayCall(client="c", method="GET", url=url, error=f"No {url}"))
 
     assert json.loads(sink.getvalue()).items() >= {"url": logged, "error": f"No {logged}"}.items()
 

@@ -3,7 +3,8 @@
 import json
 import re
 import time
-from typing import Literal, TextIO
+from collections.abc import Callable
+from typing import Literal
 from urllib.parse import unquote
 
 from attrs import define, field
@@ -36,8 +37,8 @@ class GatewayCall:
 
 
 class CallLog:
-    def __init__(self, sink: TextIO, redactor: Redactor) -> None:
-        self._sink, self._redactor = sink, redactor
+    def __init__(self, append: Callable[[str], object], redactor: Redactor) -> None:
+        self._append, self._redactor = append, redactor
 
     def write(self, call: GatewayCall) -> None:
         refusal = call.refusal
@@ -57,7 +58,7 @@ class CallLog:
         }
         clean = {name: self._redactor.clean_text(it) if isinstance(it, str) else it for name, it in line.items()}
         clean |= {name: _masked(text) for name in ("url", "error") if isinstance(text := clean[name], str)}
-        print(json.dumps(clean), file=self._sink, flush=True)
+        self._append(json.dumps(clean))
 
 
 def _masked(text: str) -> str:
