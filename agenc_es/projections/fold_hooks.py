@@ -26,7 +26,8 @@ def hook_finished(state: State, event: e.HookFinished) -> Changes:
         calls = (evolve(x, arguments=event.arguments) if x is batch.current else x for x in batch.calls)
         changes |= turn_with(state, batch=evolve(batch, calls=tuple(calls)))
     feedback = event.event == "PostToolUse" and event.verdict == "block"
-    if feedback or changes.get("file_stamps") or (event.context and event.event != "Stop"):
+    adds_context = event.context and event.event != "Stop" and not _is_repeat(hooks, result)
+    if feedback or changes.get("file_stamps") or adds_context:
         hooks = evolve(hooks, unsaid=(*hooks.unsaid, result))
     if event.event == "UserPromptSubmit" and event.verdict in ("block", "stop"):
         hooks, withdrawn = _withdraw(state, hooks, result)
@@ -34,6 +35,12 @@ def hook_finished(state: State, event: e.HookFinished) -> Changes:
     if event.verdict == "stop":
         hooks = evolve(hooks, stopped_by=hooks.stopped_by or event)
     return changes | {"hooks": hooks}
+
+
+def _is_repeat(hooks: Hooks, result: HookResult) -> bool:
+    """Hooks run again for a request that was never sent, as in a fork. What they added before is still there."""
+    now = result.finished
+    return any((each.finished.event, each.finished.context) == (now.event, now.context) for each in hooks.said)
 
 
 def _withdraw(state: State, hooks: Hooks, result: HookResult) -> tuple[Hooks, Changes]:
@@ -47,7 +54,8 @@ def _withdraw(state: State, hooks: Hooks, result: HookResult) -> tuple[Hooks, Ch
         raise IllegalEvent("no prompt is waiting")
     restored: Changes = {"context": prompt.context, "prompts": prompt.prompts, "user_actions": prompt.user_actions}
     restored["abandoned"] = frozenset(at for at in state.abandoned if at < len(prompt.prompts))
-    return evolve(hooks, unsaid=unsaid, prompt=None, stopped_by=result.finished), restored
+    unsaid = (*(x for x in hooks.said if x.started.event == "SessionStart"), *unsaid)  # they go with the context
+    return evolve(hooks, unsaid=unsaid, said=(), prompt=None, stopped_by=result.finished), restored
 
 
 def after(state: State, event: e.Event, hooks: Hooks | None) -> Hooks | None:
@@ -58,7 +66,7 @@ def after(state: State, event: e.Event, hooks: Hooks | None) -> Hooks | None:
         return None
     match event:
         case e.ModelRequested():
-            return evolve(hooks, results=(), source="", prompt=None, finished=None)
+            return evolve(hooks, results=(), source="", prompt=None, finished=None, said=())
         case e.ToolCalled():
             return evolve(hooks, results=(), finished=None)
         case e.ToolFinished(status="ok"):
@@ -66,7 +74,7 @@ def after(state: State, event: e.Event, hooks: Hooks | None) -> Hooks | None:
         case e.CompactionFinished():
             return evolve(hooks, source="compact")
         case e.ReminderAdded(kind="hook"):
-            return evolve(hooks, unsaid=())
+            return evolve(hooks, unsaid=(), said=(*hooks.said, *hooks.unsaid))
         case e.ReminderAdded(kind="steering"):
             return evolve(hooks, results=tuple(each for each in hooks.results if not each.started.typed))
     return hooks
@@ -87,4 +95,5 @@ def _turn_started(state: State, event: e.TurnStarted) -> Hooks:
         source=event.source or ("" if began else last.source),
         prompt=prompt if prompt.text else None,
         unsaid=tuple(each for each in last.unsaid if each.started.event != "UserPromptSubmit"),
+        said=last.said,
     )

@@ -139,6 +139,7 @@ class Hooks:
     prompt: UncheckedPrompt | None = None
     finished: FinishedCall | None = None
     unsaid: tuple[HookResult, ...] = ()  # those with something that the model has yet to be told
+    said: tuple[HookResult, ...] = ()  # those that are in the context, and that no request has held yet
     stopped_by: HookFinished | None = None
 
 

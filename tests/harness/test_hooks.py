@@ -285,3 +285,32 @@ def test_a_run_with_every_hook_and_a_compaction_recovers_from_faults_and_replays
     assert sim.replay().verdict == "identical"
     monkeypatch.setattr("agenc_es.harness.hooks._for_model", lambda result: ["Something happened."])
     assert sim.replay().verdict == "diverged"
+
+
+@pytest.mark.parametrize("matcher", ["startup", "startup|resume"])
+def test_a_fork_at_the_first_request_has_the_context_from_hooks_once(agenc, matcher):
+    guard = "if grep -q forbidden; then exit 2; fi; echo for-the-prompt"
+    agenc.configure(hook("SessionStart", "echo for-the-session", matcher=matcher) + hook("UserPromptSubmit", guard))
+    parent = agenc.run([DONE]).result["sessionId"]
+    for name in "plain", "blocked":
+        assert agenc("fork", parent, "--at", "1", "--into", agenc.folder / name).code == 0
+
+    plain = agenc.run([DONE], "-c", cwd=agenc.folder / "plain")
+    blocked = agenc.run([DONE], "-c", task="forbidden", cwd=agenc.folder / "blocked")
+    after = agenc.run([DONE], "-c", cwd=agenc.folder / "blocked")
+    later = agenc.run([DONE], "-c", cwd=agenc.folder / "plain")
+
+    for ran in plain, after:
+        assert [ran.model.requests[0].text.count(each) for each in ("for-the-session", "for-the-prompt")] == [1, 1]
+    assert not blocked.model.requests and later.model.requests[0].text.count("for-the-prompt") == 2
+
+
+def test_the_transcript_that_hooks_read_is_written_again_after_a_failed_write(agenc):
+    path = f"{agenc.home}/sessions/*/output/hook-transcript.jsonl"
+    fill = f'for each in {path}; do ln -sf /dev/full "$each"; done'
+    free = f'for each in {path}; do rm "$each"; printf \'{{"ty\' > "$each"; done'
+    agenc.configure(hook("PostToolUse", "true") + hook("Stop", f"cat {path} > seen.jsonl"))
+
+    agenc.run([sh("true"), sh(fill), sh(free), DONE])
+
+    assert [each["type"] for each in seen(agenc)] == ["user", "assistant"] * 4
