@@ -1,30 +1,76 @@
-"""Resizing the window. This fails if prompt_toolkit stops calling the private method that we override."""
+"""Resizing a real tmux window while a reply streams."""
 
-import asyncio
-import signal
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from prompt_toolkit.input import create_pipe_input
-from prompt_toolkit.output import DummyOutput
+import pytest
 
-from agenc_es.ui.terminal.screen import ResizeAwareApp
+from tests.rig.agenc import wait_until
+from tests.rig.terminal import BUSY, UNSANDBOXED
+
+PARAGRAPHS = [f"P{number:02} {'word ' * 30}\n\n" for number in range(20)]
 
 
-def test_in_tmux_the_rows_gained_by_wrapping_are_erased_too(monkeypatch):
-    monkeypatch.setenv("TMUX", "1")
-    output, moves = DummyOutput(), []  # 80 columns wide
+class HeldReply(BaseHTTPRequestHandler):
+    """Streams the paragraphs, and ends the reply once the server's `release` allows it."""
 
-    def cursor_up(rows):
-        moves.append(rows)
-        if not app.is_done:
-            app.exit()
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+        self._send("".join(PARAGRAPHS), None)
+        self.server.release.acquire(timeout=60)
+        self._send("The end.", "stop")
+        self.wfile.write(b"data: [DONE]\n\n")
 
-    def resize():
-        output.cursor_up = cursor_up
-        signal.raise_signal(signal.SIGWINCH)
+    def _send(self, text, finish):
+        chunk = {"choices": [{"index": 0, "delta": {"content": text}, "finish_reason": finish}]}
+        self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
 
-    with create_pipe_input() as keyboard:
-        app = ResizeAwareApp(input=keyboard, output=output)
-        app.above_prompt = ["", f"\x1b[1m{'a' * 80}\x1b[0m", "a" * 161, "界" * 41]
-        app.run(pre_run=lambda: asyncio.get_running_loop().call_soon(resize))
 
-    assert moves[0] == 3
+@pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
+def test_a_reply_is_in_the_scrollback_once_after_a_resize(agenc):
+    def tmux(*arguments):
+        argv = ["tmux", "-u", "-S", "tmux.socket", "-f", "/dev/null", *map(str, arguments)]
+        return subprocess.run(argv, env=agenc.env, cwd=agenc.user, capture_output=True, text=True, check=True).stdout
+
+    def shown():
+        return tmux("capture-pane", "-p", "-J", "-S", "-")
+
+    def stream_and_resize(turn, columns, rows):
+        tmux("send-keys", "Go.", "Enter")
+        wait_until(lambda: shown().count("P19") >= turn)
+        tmux("resize-window", "-x", columns, "-y", rows)
+        with open(os.open(tmux("display", "-p", "#{pane_tty}").strip(), os.O_RDONLY | os.O_NOCTTY)) as tty:
+            wait_until(lambda: os.get_terminal_size(tty.fileno()) == (columns, rows))  # tmux may put off telling it
+        tmux("send-keys", "typed")
+        wait_until(lambda: "typed" in shown())
+        server.release.release()
+        wait_until(lambda: (text := shown()).count("The end.") >= turn and BUSY not in text)
+        tmux("send-keys", "C-u")
+        wait_until(lambda: "typed" not in shown())
+
+    agenc.configure(UNSANDBOXED)
+    sizes = [(100, 12), (100, 40), (60, 40), (100, 5)]
+    with HTTPServer(("127.0.0.1", 0), HeldReply) as server:
+        server.release = threading.Semaphore(0)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        argv = [*agenc.program, "--model", "scripted", "--base-url", f"http://127.0.0.1:{server.server_port}/v1"]
+        tmux("new-session", "-d", "-x", 100, "-y", 40, "-c", agenc.work, shlex.join(map(str, argv)))
+        try:
+            wait_until(lambda: " · ctx " in shown())
+            for turn, size in enumerate(sizes, 1):
+                stream_and_resize(turn, *size)
+            text = shown()
+        finally:
+            tmux("kill-server")
+            server.release.release()
+            server.shutdown()
+
+    assert re.findall(r"P\d\d", text) == [each[:3] for each in PARAGRAPHS] * len(sizes)
+    assert text.count("word") == 30 * len(PARAGRAPHS) * len(sizes)

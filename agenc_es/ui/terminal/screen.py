@@ -1,27 +1,29 @@
 """The window. What is finished is printed into the scrollback; only the last few lines are ever drawn again."""
 
 import asyncio
-import os
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Protocol
+from typing import Any, Protocol
 
 from prompt_toolkit import ANSI, Application
+from prompt_toolkit.application import get_app
 from prompt_toolkit.completion import Completer
+from prompt_toolkit.data_structures import Point
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.history import History
 from prompt_toolkit.key_binding import ConditionalKeyBindings, merge_key_bindings
-from prompt_toolkit.layout import ConditionalContainer, Dimension, HSplit, Layout, VerticalAlign, Window
+from prompt_toolkit.layout import ConditionalContainer, Container, Dimension, HSplit, Layout, VerticalAlign, Window
 from prompt_toolkit.layout.controls import BufferControl, FormattedTextControl
 from prompt_toolkit.layout.menus import CompletionsMenu
+from prompt_toolkit.layout.screen import Char
+from prompt_toolkit.layout.screen import Screen as Cells
 from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
-from rich.text import Text
 
 from agenc_es.ui.terminal import menu, paint
 from agenc_es.ui.terminal.editor import Actions, Editor
@@ -54,20 +56,36 @@ class Controller(Protocol):
     def next_mode(self) -> None: ...
 
 
-class ResizeAwareApp(Application[None]):
-    """When its window narrows, tmux wraps the lines again, so there are more rows to erase. Other terminals may not."""
+class _LiveRows(HSplit):
+    """The rows that are drawn again: `above`, then the prompt.
 
-    above_prompt: Sequence[str] = ()
+    A terminal that is resized scrolls and wraps the rows above its cursor, and those can then no longer be erased. So
+    while there are any, the real cursor waits, hidden, in the first row, and the prompt gets a painted one.
+    """
 
-    def _on_resize(self) -> None:  # private, but prompt_toolkit has no public hook that runs before it erases
-        if os.environ.get("TMUX"):
-            width = max(1, self.output.get_size().columns)
-            self.output.cursor_up(sum(max(0, Text.from_ansi(x).cell_len - 1) // width for x in self.above_prompt))
-        super()._on_resize()
+    def __init__(self, above: Window, entry: Container) -> None:
+        super().__init__([above, entry], align=VerticalAlign.TOP)
+        self._above = above
+
+    def write_to_screen(self, screen: Cells, *arguments: Any, **options: Any) -> None:
+        super().write_to_screen(screen, *arguments, **options)
+        if (drawn := self._above.render_info) and drawn.content_height > 1:
+            focused = get_app().layout.current_window
+            if cursor := screen.cursor_positions.get(focused):
+                cell = screen.data_buffer[cursor.y][cursor.x]
+                screen.data_buffer[cursor.y][cursor.x] = Char(cell.char, f"{cell.style} reverse")
+            screen.set_cursor_position(focused, Point(0, 0))
+            screen.show_cursor = False
+
+
+class _Output(Vt100_Output):
+    def erase_down(self) -> None:
+        """From the second column, since tmux copies the window to its scrollback if it is erased from its corner."""
+        self.write_raw("\x1b[K\x1b[C\x1b[J\r")
 
 
 def terminal_output() -> Vt100_Output:
-    output = Vt100_Output.from_pty(sys.stdout, default_color_depth=ColorDepth.from_env(), enable_bell=False)
+    output = _Output.from_pty(sys.stdout, default_color_depth=ColorDepth.from_env(), enable_bell=False)
     output.enable_cpr = False  # nothing here needs the cursor's row, and a late report would be typed text
     return output
 
@@ -88,7 +106,7 @@ class Screen:
             ConditionalKeyBindings(self.editor.bindings(), typing),
             menu.bindings(lambda: self._menu, lambda: not self.editor.buffer.text),
         ]
-        self._app = ResizeAwareApp(
+        self._app = Application[None](
             self._layout(typing),
             Style.from_dict(_STYLE),
             key_bindings=merge_key_bindings(keys),
@@ -194,20 +212,19 @@ class Screen:
         )
         above, below = (Window(FormattedTextControl(x), dont_extend_height=True) for x in (self._above, self._below))
         entry = HSplit([prompt, search, CompletionsMenu(max_height=8), below], align=VerticalAlign.TOP)
-        return Layout(HSplit([above, ConditionalContainer(entry, typing)], align=VerticalAlign.TOP), prompt)
+        return Layout(_LiveRows(above, ConditionalContainer(entry, typing)), prompt)
 
     def _above(self) -> ANSI:
-        self._app.above_prompt = lines = self._lines_above()
-        return ANSI("\n".join(lines) or " ")
+        return ANSI("\n".join(self._lines_above()) or " ")
 
     def _lines_above(self) -> list[str]:
-        """Kept shorter than the window: a line that scrolled off could not be erased."""
+        """A line that scrolled off could not be erased. So a draft leaves half the window for its lines to wrap."""
         rows, width = self._output.get_size()
         if self._menu:
             question = paint.lines(self._menu.block(self.editor.buffer.text), width)
             return question[-max(1, rows - 2) :]
         block = self._controller.under_way()
-        room = max(1, rows - 6 - min(10, self.editor.buffer.document.line_count))
+        room = max(1, rows // 2 - 3 - min(10, self.editor.buffer.document.line_count))
         lines = [*(paint.lines(block, width)[-room:] if block else ()), ""]
         if self._asking:
             lines += paint.lines(paint.text(self._asking[0], "bold"), width)
