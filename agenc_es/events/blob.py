@@ -3,6 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Self
 
 from attrs import field, frozen
@@ -10,6 +11,7 @@ from attrs import field, frozen
 from agenc_es.util.errors import Damaged
 
 MAX_BLOB_BYTES = 256 * 2**20
+_PIECE_BYTES = 4 * 2**20
 
 
 @frozen
@@ -42,13 +44,26 @@ def pack(content: bytes) -> bytes:
 
 
 def unpack(digest: str, packed: bytes | None) -> bytes:
-    """The content of a stored blob, checked against its name."""
+    """The content of a stored blob, checked against its name. A large one is checked before it is held in memory."""
+    size, last = check(digest, packed)
+    return last if len(last) == size else zlib.decompress(packed or b"", bufsize=size)
+
+
+def check(digest: str, packed: bytes | None) -> tuple[int, bytes]:
+    """Raise `Damaged` unless a stored blob matches its name. Returns its size and its last piece."""
     if packed is None:
         raise Damaged(f"Blob {digest[:12]} is missing from the log. Use another copy of the run.")
-    try:
-        content = zlib.decompressobj().decompress(packed, MAX_BLOB_BYTES)
-    except (zlib.error, TypeError):
-        content = None
-    if content is None or digest_of(content) != digest:
-        raise Damaged(f"Blob {digest[:12]} does not match its digest. Use another copy of the run.")
-    return content
+    unpacker, hashed, size = zlib.decompressobj(), hashlib.sha256(), 0
+    with suppress(zlib.error, TypeError):
+        while True:
+            piece = unpacker.decompress(packed, _PIECE_BYTES)
+            hashed.update(piece)
+            if (size := size + len(piece)) > MAX_BLOB_BYTES:
+                limit = f"{MAX_BLOB_BYTES // 2**20} MiB, the most that a blob holds"
+                raise Damaged(f"Blob {digest[:12]} is larger than {limit}. Use another copy of the run.")
+            if unpacker.eof and hashed.hexdigest() == digest:
+                return size, piece
+            if unpacker.eof or not piece:
+                break
+            packed = unpacker.unconsumed_tail
+    raise Damaged(f"Blob {digest[:12]} does not match its digest. Use another copy of the run.")

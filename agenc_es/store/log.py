@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from agenc_es.events import codec
-from agenc_es.events.blob import Blob, unpack
+from agenc_es.events.blob import Blob, check, unpack
 from agenc_es.events.types import Record
 from agenc_es.util.errors import BadInput, Damaged
 
@@ -114,4 +114,4 @@ class Log:
         self.verify_chain()
         for digest, optional in self.blobs():
             if (packed := self.packed(digest)) is not None or not optional:
-                unpack(digest, packed)
+                check(digest, packed)

@@ -1,9 +1,10 @@
 """A session as one JSON Lines file: a header, then the events with the blobs they need."""
 
+import io
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TextIO
 
 from attrs import frozen
 
@@ -11,11 +12,14 @@ from agenc_es.events.codec import canonical
 from agenc_es.events.types import FORMAT_VERSION
 from agenc_es.store import transcript_text
 from agenc_es.store.log import SESSION_ID, Log
+from agenc_es.store.transcript_text import OverLimit
 from agenc_es.util import decoding
 from agenc_es.util.errors import BadInput, Damaged
 
 FORMAT = "agenc-transcript"
 MAX_BYTES = 1024 * 2**20
+MAX_EVENTS = 1_000_000
+_MAX_BLANK = 2**20  # characters in blank lines, which an editor may add and no export has
 VERDICTS = ("identical", "recovered", "diverged")
 _MALFORMED = (ValueError, LookupError, TypeError, OverflowError, RecursionError)
 _RESTORE = "Restore it from version control, or export the run again."
@@ -57,7 +61,8 @@ def lines(transcript: Transcript, *, with_files: bool) -> Iterator[str]:
 
 
 def read(path: Path) -> Transcript:
-    return parse(decoding.read(path, MAX_BYTES), str(path))
+    with decoding.open_text(path, MAX_BYTES) as text:
+        return _parse(text, str(path))
 
 
 def is_transcript(content: str) -> bool:
@@ -65,23 +70,29 @@ def is_transcript(content: str) -> bool:
 
 
 def parse(content: str, name: str) -> Transcript:
+    return _parse(io.TextIOWrapper(io.BytesIO(content.encode(errors="replace")), "utf-8"), name)
+
+
+def _parse(text: TextIO, name: str) -> Transcript:
     """Read a transcript and check it against its hash."""
-    if not is_transcript(content):
+    if not is_transcript(text.read(4096)):
         raise BadInput(f"{name} is not an agenc transcript. Make one with `agenc export SESSION --format transcript`.")
+    text.seek(0)
     header: dict[str, Any] = {}
     reader = transcript_text.Reader()
-    for number, line in enumerate(content.split("\n"), 1):
-        if not line.strip():
-            continue
+    for number, line in _numbered_lines(text, name):
         try:
-            item = json.loads(line)
             if not header:
-                header = _checked(item, name)
+                header = _checked(json.loads(line), name)
             else:
-                reader.add(item)
+                reader.add(line)
+        except OverLimit as error:
+            raise _over_limit(name, error) from None
         except _MALFORMED:
             cause = "is the start of a merge conflict" if line.startswith("<<<<<<<") else "is cut short or changed"
             raise Damaged(f"Line {number} of {name} {cause}. {_RESTORE}") from None
+        if len(reader.events) > header["events"]:
+            raise Damaged(f"{name} has more than its {header['events']} events. {_RESTORE}")
     if len(reader.events) != header["events"] or not reader.events:
         raise Damaged(f"{name} has {len(reader.events)} of its {header['events']} events. {_RESTORE}")
     changed = f"It does not match the hash in its header: it was edited or cut short after the export. {_RESTORE}"
@@ -92,9 +103,25 @@ def parse(content: str, name: str) -> Transcript:
         log.verify()
     except Damaged as error:
         raise Damaged(f"{name}: {error}") from None
+    except OverLimit as error:
+        raise _over_limit(name, error) from None
     except _MALFORMED:
         raise Damaged(f"{name}: {changed}") from None
     return Transcript.with_notes(log, header)
+
+
+def _numbered_lines(text: TextIO, name: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank. A long one is read whole only if it starts as a JSON object does."""
+    blank = 0
+    for number, line in enumerate(iter(lambda: text.readline(_MAX_BLANK), ""), 1):
+        if not line.isspace():
+            yield number, line + text.readline() if line[-1] != "\n" and line.lstrip().startswith("{") else line
+        elif (blank := blank + len(line)) >= _MAX_BLANK:
+            raise _over_limit(name, f"{_MAX_BLANK // 2**20} MiB or more of blank lines")
+
+
+def _over_limit(name: str, what: object) -> Damaged:
+    return Damaged(f"{name} has {what}, which is more than a transcript may hold. {_RESTORE}")
 
 
 def _checked(header: dict[str, Any], name: str) -> dict[str, Any]:
@@ -107,6 +134,8 @@ def _checked(header: dict[str, Any], name: str) -> dict[str, Any]:
         raise BadInput(f"{name} expects the verdict {expect!r}. Change it to one of {', '.join(VERDICTS)}.")
     if header["format"] != FORMAT or not SESSION_ID.fullmatch(header["session"]):
         raise ValueError
+    if int(header["events"]) > MAX_EVENTS:
+        raise OverLimit(f"over {MAX_EVENTS:,} events")
     if not isinstance(header.get("trial", {}), dict):
         raise TypeError
     return header | {"events": int(header["events"]), "redriven": list(header.get("redriven", ()))}

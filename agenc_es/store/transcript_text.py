@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from json.encoder import encode_basestring
 from typing import Any
 
-from agenc_es.events.blob import digest_of, pack, unpack
+from agenc_es.events.blob import MAX_BLOB_BYTES, check, digest_of, pack, unpack
 from agenc_es.events.codec import canonical
 from agenc_es.store.log import Log, Row, chain_hash
 
@@ -22,6 +22,10 @@ MAX_TEXT = 64 * 2**20  # in one transcript. Later blobs are compressed
 _FEW_SHARED = 256  # bytes: a request that shares no more with the last has another system prompt
 _LINE_END = re.compile(r"(?<=\n)(?![\r\n])")
 _JSON_LINE_END = re.compile(r'(?<=\\n)(?!\\n|\\?")|(?<=\},)(?=\{)|(?<="\], )(?=\[")')
+
+
+class OverLimit(ValueError):
+    """The lines hold more of something than any export does. The message names the limit."""
 
 
 class _Requests:
@@ -41,6 +45,8 @@ class _Requests:
 
     def whole(self, data: dict[str, Any], added: bytes) -> dict[str, Any]:
         shared = data["shared"] if "shared" in data else len(self._body) - data["dropped"]
+        if min(shared, len(self._body)) + len(added) > MAX_BLOB_BYTES:
+            raise OverLimit(f"a request of over {MAX_BLOB_BYTES // 2**20} MiB")
         if shared < self._hashed:
             self._hash, self._hashed = hashlib.sha256(), 0
         self._hash.update(self._body[self._hashed : shared])
@@ -116,27 +122,43 @@ class _TextLog(Log):
         self.verify_chain()
         for digest, optional in self.blobs():
             if digest not in self._texts and (not optional or self.packed(digest) is not None):
-                self.read_blob(digest)
+                check(digest, self.packed(digest))
 
 
 class Reader:
-    """Takes the lines one at a time, as parsed JSON. What is not of the format raises a built-in error."""
+    """Takes the lines one at a time. What is not of the format raises a built-in error, as early as it can be told."""
 
     def __init__(self) -> None:
         self.events: list[dict[str, Any]] = []
         self._texts: dict[str, bytearray] = {}
         self._packed: dict[str, bytes] = {}
         self._open = ""
+        self._text_size = self._blobs_due = 0
 
-    def add(self, item: dict[str, Any]) -> None:
-        if "text" in item:
-            self._texts[self._open] += str.encode(item["text"])
-        elif "zlib" in item:
-            self._packed[item["blob"]] = base64.b64decode(item["zlib"], validate=True)
+    def add(self, line: str) -> None:
+        if "text" in (item := json.loads(line)):
+            self._add_text(str.encode(item["text"]))
         elif "blob" in item:
-            self._open, self._texts[item["blob"]] = item["blob"], bytearray()
+            if (due := self._blobs_due) == 0:
+                raise ValueError("no event refers to this blob")
+            self._blobs_due = due - 1
+            if "zlib" in item:
+                self._packed[item["blob"]] = base64.b64decode(item["zlib"], validate=True)
+            else:
+                self._open, self._texts[item["blob"]] = item["blob"], bytearray()
         else:
+            self._blobs_due += line.count('"blob"')
             self.events.append(item | {"seq": int(item["seq"]), "time": str(item["time"]), "type": str(item["type"])})
+
+    def _add_text(self, piece: bytes) -> None:
+        if not piece:
+            raise ValueError("no export has an empty piece")
+        text, self._text_size = self._texts[self._open], self._text_size + len(piece)
+        text += piece
+        if len(text) > MAX_TEXT_BLOB:
+            raise OverLimit(f"a text of over {MAX_TEXT_BLOB // 2**20} MiB")
+        if self._text_size > MAX_TEXT:
+            raise OverLimit(f"over {MAX_TEXT // 2**20} MiB of text")
 
     def log(self, session: str) -> Log:
         """An event of format 1 is whole, and brings its own hash."""

@@ -4,36 +4,91 @@ import gzip
 import io
 import json
 import zlib
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TextIO
 
 from agenc_es.util.errors import BadInput
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
     """UTF-8, UTF-16 or UTF-32, told apart by a byte order mark or by leading NULs. Line ends become LF."""
-    one_nul = 0 in data[:2] and data[:4].count(0) == 1  # as in the output of `find . -print0`, which is not UTF-16
-    text = data.decode("utf-8" if one_nul else json.detect_encoding(data), errors)
+    text = data.decode(_encoding(data), errors)
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
+
+
+def _encoding(data: bytes) -> str:
+    one_nul = 0 in data[:2] and data[:4].count(0) == 1  # as in the output of `find . -print0`, which is not UTF-16
+    return "utf-8" if one_nul else json.detect_encoding(data)
 
 
 def read(path: Path, limit: int, errors: str = "strict") -> str:
     """The text of a file, gzipped or not, of at most `limit` bytes."""
+    with _open_within(path, limit) as file:
+        data = file.read()
+        try:
+            return decode(data, errors)
+        except UnicodeDecodeError as error:
+            raise _not_text(path, data, data.count(b"\n", 0, error.start) + 1) from None
+
+
+@contextmanager
+def open_text(path: Path, limit: int) -> Iterator[TextIO]:
+    """The same text as `read` gives, as a stream."""
+    with _open_within(path, limit) as file:
+        first = file.read(8_192)
+        file.seek(0)
+        with io.TextIOWrapper(file, _encoding(first)) as text:
+            try:
+                yield text
+            except UnicodeDecodeError:
+                file.seek(0)
+                line = next((number for number, each in enumerate(file, 1) if not _is_utf8(each)), 1)
+                raise _not_text(path, first, line) from None
+
+
+@contextmanager
+def _open_within(path: Path, limit: int) -> Iterator[Any]:
+    """The file's unzipped bytes, from the start. Their size is checked first, which holds none of them in memory."""
     try:
-        if path.stat().st_size > limit:
-            raise too_large(path, limit)
         with path.open("rb") as file:
-            data = _unzipped(file).read(limit + 1)
-        if len(data) > limit:
-            raise too_large(path, limit)
-        return decode(data, errors)
-    except UnicodeDecodeError as error:
-        if b"\0" in data[:8_192]:
-            raise BadInput(f"{path} is not a text file. Is it the right one?") from None
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path} is not UTF-8 text (line {line}). Save it as UTF-8, then try again.") from None
+            if file.seekable() and (size := path.stat().st_size):
+                if size > limit:
+                    raise too_large(path, limit)
+                source: Any = file
+            else:  # a pipe or a device
+                (held := io.BytesIO()).writelines(_pieces(file, path, limit))
+                held.seek(0)
+                source = io.BufferedReader(held)
+            if (unzipped := _unzipped(source)) is not source:
+                deque(_pieces(unzipped, path, limit), maxlen=0)
+                unzipped.seek(0)
+            yield unzipped
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise BadInput(f"Cannot read {path}: {cause}. Check the path and the file.") from None
+    except MemoryError:
+        raise BadInput(f"There is not enough memory to read {path}. Is it the right file?") from None
+
+
+def _pieces(file: io.BufferedIOBase, path: Path, limit: int) -> Iterator[bytes]:
+    size = 0
+    while piece := file.read(2**20):
+        if (size := size + len(piece)) > limit:
+            raise too_large(path, limit)
+        yield piece
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data
+
+
+def _not_text(path: Path, data: bytes, line: int) -> BadInput:
+    if b"\0" in data[:8_192]:
+        return BadInput(f"{path} is not a text file. Is it the right one?")
+    return BadInput(f"{path} is not UTF-8 text (line {line}). Save it as UTF-8, then try again.")
 
 
 def start(path: Path) -> str:

@@ -14,6 +14,7 @@ from attrs import define, frozen
 from agenc_es.events import types as e
 from agenc_es.projections import snapshots
 from agenc_es.projections.exchanges import HttpExchange, exchanges
+from agenc_es.providers.transport import MAX_RESPONSE_BYTES
 from agenc_es.recorder import routes, secrets
 from agenc_es.recorder.server import Request, Response
 from agenc_es.replay.compare_events import Difference
@@ -209,8 +210,14 @@ def content_of(request: Request) -> Content:
     """The request as the recorder would have stored it."""
     body = request.body
     if coding := request.header("content-encoding"):
+        decoded = bytearray()
         with suppress(httpx2.DecodingError):
-            body = httpx2.Response(200, headers={"content-encoding": coding}, content=body).content
+            for piece in httpx2.Response(200, headers={"content-encoding": coding}, content=iter([body])).iter_bytes():
+                decoded += piece
+                if len(decoded) > MAX_RESPONSE_BYTES:  # the recorder would not have kept it
+                    break
+            else:
+                body = bytes(decoded)
     path = secrets.safe_path(Redactor.of([KEY]), routes.route(request)[1])
     return Content.of(request.method, path, request.headers, body.replace(KEY.encode(), MARK))
 
