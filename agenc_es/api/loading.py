@@ -12,6 +12,7 @@ from attrs import evolve, frozen
 from agenc_es.api.keywords import absolute, as_agenc_error, errors_naming
 from agenc_es.api.runs import Run, public_run
 from agenc_es.config.home import agenc_home as default_home
+from agenc_es.config.home import has_store
 from agenc_es.importers import targets
 from agenc_es.importers.rewards import RewardChoice
 from agenc_es.replay.export import as_atif
@@ -119,7 +120,7 @@ def _check(choice: RewardChoice) -> None:
 
 
 def _existing_store(home: Path) -> Store:
-    if not (home / "events.db").exists():
+    if not has_store(home):
         raise BadInput(f"Nothing has been recorded in {home}. Name the store's folder with agenc_home.")
     return Store(home)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,16 +34,18 @@ def open_store() -> Store:
     return Store(agenc_home())
 
 
-def has_store() -> bool:
-    """A home that cannot be read is an error, not an empty store."""
+def has_store(home: Path | None = None) -> bool:
+    """A home that cannot be read is an error, not an empty store. A store that was lost counts: opening it says so."""
+    from agenc_es.store.damage import has_remains
+
+    path = (home or agenc_home()) / "events.db"
     try:
-        os.lstat(agenc_home() / "events.db")
-    except FileNotFoundError:
-        return False
+        with suppress(FileNotFoundError):
+            return bool(os.lstat(path))
+        return has_remains(path)
     except OSError as error:
         advice = "Check that folder, or set AGENC_HOME to another."
-        raise StoreError(f"Cannot look in {agenc_home()}: {error.strerror}. {advice}") from None
-    return True
+        raise StoreError(f"Cannot look in {path.parent}: {error.strerror}. {advice}") from None
 
 
 def store_containing(name: str) -> Store:

@@ -31,12 +31,12 @@ def inspect_host(
 ) -> tuple[Host, Launcher]:
     """Describe the host, and set up the sandbox if it is wanted and can start. `folder` is the session's."""
     home, outputs = user_home(environment), folder / "output"
-    outputs.mkdir(exist_ok=True)
+    outputs.mkdir(mode=0o700, parents=True, exist_ok=True)
     roots = [workspace.root, *settings.add_dirs]
     hidden = tuple(each for each in private_paths(home, settings.allow_read) if each not in roots)
     host, launcher = Host(home=home, store=str(store), outputs=str(outputs), hidden=hidden), Launcher(environment)
     if settings.sandboxed:
-        (tmp := folder / "tmp").mkdir(exist_ok=True)
+        (tmp := folder / "tmp").mkdir(mode=0o700, exist_ok=True)
         # A store in the home folder itself, or in the workspace's root, is hidden entry by entry.
         shared = within(home, str(store)) or str(store) in roots
         private = [str(store / name) for name in STORE_ENTRIES] if shared else [str(store)]

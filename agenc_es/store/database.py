@@ -7,15 +7,32 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from sqlite_utils import Database
 
+from agenc_es.store import damage
 from agenc_es.store.schema import MIGRATIONS
 from agenc_es.util.errors import CorruptStore, StoreError
 
 BUSY_SECONDS = 60
 APPLICATION_ID = int.from_bytes(b"AgnC")
 _CREATING = threading.Lock()
+_STEPS_BETWEEN_SIGNALS = 100_000  # of SQLite's virtual machine: a few milliseconds
+
+
+class _Connection(sqlite3.Connection):
+    """Waits for another writer in Python. SQLite's own wait ignores Ctrl-C, and is skipped for a change to WAL mode."""
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        deadline = time.monotonic() + BUSY_SECONDS
+        while True:
+            try:
+                return super().execute(sql, parameters)
+            except sqlite3.OperationalError as error:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.001)
 
 
 @contextmanager
@@ -29,11 +46,12 @@ def explained(path: Path) -> Iterator[None]:
     except sqlite3.Error as error:
         kind = StoreError
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_INTERRUPT:  # sqlite3 drops the exception that its progress handler raised
+                raise KeyboardInterrupt from None
             case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
                 advice = "The disk may be full. What was recorded is intact: free some space, then run `agenc -p -c`."
             case sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_CORRUPT:
-                kind = CorruptStore
-                advice = "It has been left as it is. Restore it from a backup, or move it aside to start a new store."
+                kind, advice = CorruptStore, damage.advice(path)
             case sqlite3.SQLITE_BUSY:
                 advice = "Another program holds it. Close that program, then try again."
             case _:
@@ -57,10 +75,12 @@ def connect(path: Path) -> Database:
     """Open the store, creating or upgrading it. Any number of processes may do so at once."""
     with explained(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        damage.check(path)
         with _CREATING:  # closing any descriptor of the file would drop the SQLite locks of this process's threads
             if not path.exists():
                 os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
-        conn = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        conn = sqlite3.connect(path, timeout=0.5, isolation_level=None, check_same_thread=False, factory=_Connection)
+        conn.set_progress_handler(lambda: None, _STEPS_BETWEEN_SIGNALS)  # Python handles signals whenever it runs
         conn.text_factory = lambda data: data.decode(errors="replace")  # a flipped bit is for the hash to report
         db = Database(conn, execute_plugins=False, recursive_triggers=True)  # or REPLACE would bypass the triggers
         with transaction(db, "DEFERRED"):
@@ -78,7 +98,7 @@ def newest_format() -> int:
 
 
 def _upgrade(db: Database, path: Path) -> None:
-    _enable_wal(db)
+    db.enable_wal()
     with transaction(db):
         for migrate in MIGRATIONS[_version(db, path) :]:  # read again, since another process may have come first
             migrate(db)
@@ -97,16 +117,3 @@ def _version(db: Database, path: Path) -> int:
             "Upgrade agenc, then run the command again."
         )
     return version
-
-
-def _enable_wal(db: Database) -> None:
-    """SQLite does not wait for a lock when it changes journal mode, so wait here."""
-    deadline = time.monotonic() + BUSY_SECONDS
-    while True:
-        try:
-            db.enable_wal()
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)

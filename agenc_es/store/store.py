@@ -1,11 +1,11 @@
-"""The event store, `$AGENC_HOME/events.db`, and beside it a folder for each session's lock and command output."""
+"""The event store, `$AGENC_HOME/events.db`, and beside it each session's lock and its folder of command output."""
 
 import json
 import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -19,7 +19,7 @@ from agenc_es.store.database import connect, explained, transaction
 from agenc_es.store.log import Log, Row
 from agenc_es.store.schema import HAS_DIGEST, IS_SERVICE
 from agenc_es.util import remove_tree
-from agenc_es.util.errors import AgencError, BadInput, Damaged
+from agenc_es.util.errors import AgencError, BadInput, Damaged, StoreError
 from agenc_es.util.secret_names import escaped_forms, secret_values
 
 _RESUMABLE = "NOT imported AND (SELECT type FROM events WHERE session = id AND seq = 1) IS NOT 'agent_started'"
@@ -64,7 +64,11 @@ class Store(AbstractContextManager["Store"]):
 
     def entries(self, limit: int = -1) -> list[SessionRow]:
         """Sessions, the last written first."""
-        return self._sessions(None, limit=limit)
+        return self._sessions("true", limit=limit)
+
+    def ids(self) -> list[str]:
+        """The last written first. This reads only an index."""
+        return [id for (id,) in self.query("SELECT id FROM sessions ORDER BY touched DESC")]
 
     def entry(self, session: str) -> SessionRow | None:
         return next(iter(self._sessions("id = ?", session)), None)
@@ -75,17 +79,18 @@ class Store(AbstractContextManager["Store"]):
 
     def latest_in(self, root: str, cwd: str) -> SessionRow | None:
         """The latest session of the innermost workspace, from `cwd` up to `root`. A fork may lie inside its parent."""
-        folders = [_storable(str(each)) for each in (Path(cwd), *Path(cwd).parents) if each.is_relative_to(root)]
+        # Like the search index, this is no part of the store's format. Stores that are never resumed do without it.
+        self.query("CREATE INDEX IF NOT EXISTS sessions_root ON sessions (root, touched)")
+        folders = [storable(str(each)) for each in (Path(cwd), *Path(cwd).parents) if each.is_relative_to(root)]
         return next((row for folder in folders for row in self._sessions(f"root = ? AND {_RESUMABLE}", folder)), None)
 
     def resumable(self) -> list[SessionRow]:
         """The sessions that agenc itself ran on this machine, the last written first."""
         return self._sessions(_RESUMABLE, limit=-1)
 
-    def _sessions(self, where: str | None, *parameters: object, limit: int = 1) -> list[SessionRow]:
-        with self._mutex, explained(self.path):
-            rows = self.db["sessions"].rows_where(where, parameters, order_by="touched DESC", limit=limit)
-            return [SessionRow(**row) for row in rows]
+    def _sessions(self, where: str, *parameters: object, limit: int = 1) -> list[SessionRow]:
+        sql = f"SELECT {', '.join(SessionRow._fields)} FROM sessions WHERE {where} ORDER BY touched DESC LIMIT {limit}"
+        return [SessionRow(*row) for row in self.query(sql, *parameters)]
 
     def service_rows(self) -> list[tuple[str, Row]]:
         """The start of every service of this machine's own runs, oldest first."""
@@ -104,7 +109,7 @@ class Store(AbstractContextManager["Store"]):
         if name == "last":
             found = self.entries(limit=1)
         else:
-            found = self._sessions("id >= ?1 AND id < ?1 || 'g'", _storable(name) or "none", limit=2)
+            found = self._sessions("id >= ?1 AND id < ?1 || 'g'", storable(name) or "none", limit=2)
         if len(found) > 1:
             raise BadInput(f"Several sessions begin with {name!r}. Give more of the id; `agenc ls` lists them.")
         if not found:
@@ -137,7 +142,22 @@ class Store(AbstractContextManager["Store"]):
         return unpack(digest, self.packed(digest))
 
     def is_live(self, session: str) -> bool:
-        return lock.is_held(self.folder(session) / "lock")
+        return any(map(lock.is_held, self._locks(session)))
+
+    def locked(self, session: str) -> ExitStack:
+        """Become the session's one writer, until the result is closed."""
+        with ExitStack() as held, explained(self.path):
+            first, second = self._locks(session)
+            first.parent.mkdir(mode=0o700, exist_ok=True)
+            held.callback(lock.release, first, _acquired(first, session))
+            for folder in second.parent.parent, second.parent:
+                folder.mkdir(mode=0o700, exist_ok=True)
+            held.callback(os.close, _acquired(second, session))
+            return held.pop_all()
+
+    def _locks(self, session: str) -> tuple[Path, Path]:
+        """The first outlasts a deletion of `sessions/`. Release 0.1.0, which may share the store, takes the second."""
+        return self.home / lock.FOLDER / session, self.folder(session) / "lock"
 
     def claim(self, session: str) -> int:
         """Become the session's one writer, until the returned descriptor is closed."""
@@ -151,6 +171,8 @@ class Store(AbstractContextManager["Store"]):
 
     def append(self, session: str, root: str, rows: Sequence[Row], blobs: Iterable[Blob]) -> None:
         with self.atomic():
+            if (last := entry.seq if (entry := self.entry(session)) else 0) != rows[0].seq - 1:
+                raise StoreError(_taken_over(session, last))
             self._link_all(session, blobs)
             self._record_secrets(session, self._environment_secrets, (row.data.encode() for row in rows))
             self._insert(session, root, rows, imported=False)
@@ -194,8 +216,7 @@ class Store(AbstractContextManager["Store"]):
 
     def remove(self, session: str) -> None:
         """Remove a session, its folder, and the blobs that no other session uses."""
-        descriptor = self.claim(session)
-        try:
+        with self.locked(session):
             self.query("PRAGMA secure_delete = ON")
             with self.atomic() as db:
                 sql_tables.forget(db, session)
@@ -205,8 +226,6 @@ class Store(AbstractContextManager["Store"]):
                 db.table("blobs").delete_where("id NOT IN (SELECT blob FROM blob_uses)")
                 if search.forget(self, session):
                     db.table("search").optimize()  # a deleted row's words stay in the index until it is merged
-        finally:
-            os.close(descriptor)
         if not remove_tree.remove(self.folder(session)):
             raise AgencError(f"The session is gone, but {self.folder(session)} is not. Remove that folder yourself.")
 
@@ -239,14 +258,30 @@ class Store(AbstractContextManager["Store"]):
             "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, NULL) ON CONFLICT (id) DO UPDATE "
             "SET root = coalesce(nullif(?2, ''), root), imported = max(imported, ?3), "
             "touched = ?4, seq = ?5, hash = ?6, summary = NULL",
-            *(session, _storable(root), imported, time.time(), rows[-1].seq, rows[-1].hash),
+            *(session, storable(root), imported, time.time(), rows[-1].seq, rows[-1].hash),
         )
+
+
+def _acquired(path: Path, session: str) -> int:
+    if (descriptor := lock.acquire(path)) is None:
+        raise AgencError(f"Session {session} is in use by another agenc. Wait for that run to end, or stop it.")
+    return descriptor
+
+
+def _taken_over(session: str, last: int) -> str:
+    """Another process can take a session whose locks were deleted."""
+    if not last:
+        return f"Session {session} was removed from the store while this run had it open. Start a new session."
+    return (
+        f"Another agenc wrote to session {session} while this run had it open, so this run has stopped. "
+        f"The log is intact: when the other run has ended, go on with `agenc -r {session}`."
+    )
 
 
 def _by_spelling(values: Iterable[str]) -> dict[bytes, str]:
     return {form.encode(errors="surrogateescape"): value for value in values for form in escaped_forms(value)}
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     """A path or an argument may hold bytes that are not UTF-8."""
     return text.encode(errors="backslashreplace").decode()

@@ -1,6 +1,5 @@
 """Appending to one session."""
 
-import os
 from contextlib import AbstractContextManager
 
 from agenc_es.events.blob import Blob
@@ -17,13 +16,13 @@ class Writer(AbstractContextManager["Writer"]):
 
     def __init__(self, store: Store, session: str, root: str) -> None:
         self.store, self.session, self._root = store, session, root
-        self._lock = store.claim(session)
+        self._lock = store.locked(session)
         self._hash = entry.hash if (entry := store.entry(session)) else ""
         self._rows: list[Row] = []
         self._blobs: list[Blob] = []
 
     def __exit__(self, *_: object) -> None:
-        os.close(self._lock)
+        self._lock.close()
 
     def add(self, record: Record) -> None:
         row, blobs = to_row(self.session, self._hash, record)

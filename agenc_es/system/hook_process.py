@@ -27,6 +27,7 @@ def run(hook: Hook, given: bytes, root: str, runner: CommandRunner, outputs: Pat
     variables |= {"PATH": path, "TERM": "dumb", LOG_VARIABLE: str(outputs / "hook")}
     if (hook.event == "PreToolUse" or not hook.sandbox) and _INLINE_PYTHON.search(hook.command):
         variables["PYTHONSAFEPATH"] = "1"  # or `import json` would load the workspace's json.py
+    outputs.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may have been deleted during the run
     with TemporaryFile(dir=outputs) as stdin, TemporaryFile(dir=outputs) as stdout:
         stdin.write(given)
         stdin.seek(0)

@@ -11,7 +11,8 @@ from agenc_es.events.facts import ResolvedPath
 TMP = "/tmp"
 PROTECTED_NAMES = (".git", ".agenc", ".agents")
 _DATABASE_FILES = ("events.db", "events.db-wal", "events.db-shm")
-STORE_ENTRIES = (*_DATABASE_FILES, "sessions", "caches", "config.toml", "credentials.json", "trusted-projects.json")
+_STORE_FOLDERS = ("sessions", "session-locks", "caches")
+STORE_ENTRIES = (*_DATABASE_FILES, *_STORE_FOLDERS, "config.toml", "credentials.json", "trusted-projects.json")
 _MAX_LINKS = 40
 
 

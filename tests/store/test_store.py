@@ -123,7 +123,7 @@ def test_a_session_in_use_can_be_neither_written_nor_removed(store):
 
     with Writer(store, session, ""):
         assert store.is_live(session)
-        for attempt in (store.claim, store.remove):
+        for attempt in (store.locked, store.remove):
             with pytest.raises(AgencError, match="in use by another agenc"):
                 attempt(session)
 

@@ -94,6 +94,9 @@ class Sandbox(Launcher):
     def refresh(self) -> bool:
         if not self._guards:
             return False
+        for folder in (Path(each.source or each.path) for each in self.view.mounts):
+            if folder.parent == self._holder_file.parent and not os.path.lexists(folder):  # the session's were deleted
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.sync()
         try:
             self._guarded = self._guards.view(processes.pid_of(self._init) if self._network else None)
