@@ -1,101 +1,144 @@
 """`agenc ls`."""
 
 import json
-from contextlib import suppress
+import math
+import os
+import sys
+import time
+from collections.abc import Callable
 from datetime import datetime
-from typing import Any
+from functools import partial
+from typing import Any, get_args
 
 import click
 
 from agenc_es.commands._options import json_option
 from agenc_es.config.home import has_store, open_store
-from agenc_es.importers import sql_updates, targets
-from agenc_es.importers.atif import summarise_any
+from agenc_es.config.project import workspace_at
+from agenc_es.events.types import EndReason
+from agenc_es.importers import listing, sql_updates
 from agenc_es.importers.costs import prices_digest
-from agenc_es.projections.fold import fold_all
-from agenc_es.store.search import find
-from agenc_es.store.store import SessionRow, Store
-from agenc_es.store.transcript import Transcript
+from agenc_es.importers.listing import Row
+from agenc_es.store import search
+from agenc_es.store.store import SessionRow, Store, storable
+from agenc_es.system.mounts import within
 from agenc_es.ui import plain, session_labels
-from agenc_es.util.errors import BadInput, StoreError
+from agenc_es.util.dates import parse_time
+from agenc_es.util.errors import BadInput
+from agenc_es.util.progress import with_progress
+from agenc_es.util.words import count
+
+STATUSES = (*get_args(EndReason), "running", "crashed", "new", "unfinished", "imported", "failed", "damaged")
+_NO_SESSIONS = 'There are no sessions yet. Try agenc -p "your task".'
+_CATCH_UP_SECONDS = 1  # that a listing spends on missing rows of the SQL tables
 
 
 @click.command()
 @click.option("-n", "--limit", type=click.IntRange(0), help="How many; 0 is all. Default: 20, or all with --json.")
-@click.option("--search", metavar="TEXT", help="Only sessions that hold all these words.")
+@click.option("--search", "words", metavar="TEXT", help="Only sessions that hold all these words.")
+@click.option("--folder", metavar="DIR", help="Only those of this folder's project, or of folders inside it.")
+@click.option("--status", metavar="STATUS,...", multiple=True, help="Only those with one of these, such as crashed.")
+@click.option("--since", metavar="WHEN", help="Only those updated since an age (7d, 12h) or a date (2026-12-01).")
+@click.option("--until", metavar="WHEN", help="Only those last updated by then. A date includes its whole day.")
+@click.option("--total", is_flag=True, help="Add up the cost of all that match. With --json, print only that.")
 @json_option
-def ls(limit: int | None, as_json: bool, search: str | None) -> None:
+def ls(limit: int | None, words: str | None, total: bool, as_json: bool, **filters: Any) -> None:
     """List sessions, newest first."""
-    if search is not None and not search.strip():
+    if words is not None and not words.strip():
         raise BadInput("--search is empty. Give the words to look for.")
-    rows, total, limit = [], 0, (0 if as_json else 20) if limit is None else limit
-    forks: set[str] = set()
-    if has_store():
-        with open_store() as store:
-            if search:
-                matches = _search(store, search)
-                found = [entry for entry in store.entries() if entry.id in matches][: limit or None]
-                rows, total = [_row(store, entry) | {"match": matches[entry.id]} for entry in found], len(matches)
-            else:
-                rows, total = [_row(store, entry) for entry in store.entries(limit or -1)], store.count()
-            forks = {row["id"] for row in rows if not as_json and session_labels.is_fork(store, row["id"])}
-            sql_updates.catch_up(store, plain.note)
+    limit, wanted = (0 if as_json else 20) if limit is None else limit, _Filter(**filters)
+    if not has_store():
+        return _print([], 0, listing.total_of([]) if total else None, as_json, _NO_SESSIONS)
+    with open_store() as store:
+        ids = store.ids()
+        none = _NO_SESSIONS if not ids else "No session matches." if wanted else "No session has those words."
+        if words:
+            matches = search.find(store, words, partial(listing.searched_text, store), plain.note)
+            ids = [id for id in ids if id in matches]
+        if wanted or total:
+            chosen = set(ids)
+            rows = _rows(store, [x for x in store.entries() if x.id in chosen and wanted.has_root(x.root)], wanted)
+        else:  # only the page is read
+            rows = _rows(store, list(filter(None, map(store.entry, ids[: limit or None]))), wanted)
+        shown = [] if total and as_json else rows[: limit or None]
+        for row in shown:
+            row |= {"match": search.excerpt(store, row["id"], words)} if words else {}
+            row |= {} if as_json else {"fork": session_labels.is_fork(store, row["id"])}
+        _print(shown, len(rows if wanted else ids), listing.total_of(rows) if total else None, as_json, none)
+        sys.stdout.flush()
+        sql_updates.catch_up(store, plain.note, seconds=_CATCH_UP_SECONDS)
+
+
+class _Filter:
+    """False if it lets every session through."""
+
+    def __init__(self, folder: str | None, status: tuple[str, ...], since: str | None, until: str | None) -> None:
+        self._is_given = bool(status) or {folder, since, until} != {None}
+        self.has_root = (lambda _: True) if folder is None else _folder_test(folder)
+        self._statuses = {name.strip() for each in status for name in each.split(",")}
+        if unknown := self._statuses.difference(STATUSES):
+            raise BadInput(f"There is no status {min(unknown)!r}. Use {', '.join(sorted(set(STATUSES)))}.")
+        now = time.time()
+        self._since = -math.inf if since is None else parse_time(since, "--since", now)
+        self._until = math.inf if until is None else parse_time(until, "--until", now, end_of_day=True)
+        if self._since >= self._until:
+            raise BadInput(f"--since {since} is not earlier than --until {until}. Swap them.")
+
+    def __bool__(self) -> bool:
+        return self._is_given
+
+    def passes(self, entry: SessionRow, row: Row) -> bool:
+        """A session with no time of its own is dated by when it was stored."""
+        updated = datetime.fromisoformat(row["updated"]).timestamp() if row.get("updated") else entry.touched
+        return self._since <= updated < self._until and (not self._statuses or row["status"] in self._statuses)
+
+
+def _folder_test(typed: str) -> Callable[[str], bool]:
+    """The folder need not exist any more. A bare name that is no folder here is one from the FOLDER column."""
+    if not typed:
+        raise BadInput("--folder is empty. Give a folder, such as `--folder .`.")
+    if os.path.basename(typed) == typed and not os.path.isdir(typed):
+        return lambda root: os.path.basename(root) == storable(typed)
+    workspace = workspace_at(typed)
+    folder, project = storable(workspace.cwd), storable(workspace.root) if os.path.isdir(typed) else None
+    return lambda root: bool(root) and (root == project or within(root, folder))
+
+
+def _rows(store: Store, entries: list[SessionRow], wanted: _Filter) -> list[Row]:
+    prices = prices_digest()
+    rows = ((x, listing.row_of(store, x, prices)) for x in with_progress(entries, "Reading", plain.note))
+    return [row for entry, row in rows if wanted.passes(entry, row)]
+
+
+def _print(rows: list[Row], matching: int, total: Row | None, as_json: bool, none: str) -> None:
     if as_json:
-        print(json.dumps(rows))
+        print(json.dumps(total or rows))
     elif rows:
-        header = ["ID", "UPDATED", "STATUS", "CALLS", "CACHED", "COST", "FOLDER", "MATCH" if search else "TASK"]
-        plain.say(plain.table(header, [_cells(row, row["id"] in forks) for row in rows]))
-        if total > len(rows):
-            plain.note(f"{total - len(rows)} older sessions are not shown; -n 0 shows all.")
+        header = ["ID", "UPDATED", "STATUS", "CALLS", "CACHED", "COST", "FOLDER"]
+        plain.say(plain.table([*header, "MATCH" if "match" in rows[0] else "TASK"], list(map(_cells, rows))))
+        if total:
+            plain.say(_total_line(total))
+        if older := matching - len(rows):
+            sys.stdout.flush()
+            plain.note(f"{older} older session{' is' if older == 1 else 's are'} not shown; -n 0 shows all.")
     else:
-        plain.note("No session has those words." if search else 'There are no sessions yet. Try agenc -p "your task".')
+        plain.note(none)
 
 
-def _search(store: Store, query: str) -> dict[str, str]:
-    def text_of(session: str) -> str:
-        try:
-            run = targets.to_run(Transcript.with_notes(store.load(session), json.loads(store.notes(session))))
-        except BadInput:  # damaged: `agenc verify` says how
-            return ""
-        texts = [run.name if run.name != run.id else "", run.trial.verifier_output if run.trial else ""]
-        if run.trial and (error := run.trial.error):
-            texts += [error.type, error.message, error.traceback]
-        for step in run.steps:
-            texts += [step.text, step.reasoning, step.observation] if step.kind != "prompt" else []
-            texts += [attempt.message for attempt in step.attempts]
-            for call in step.calls:
-                texts += [call.command or call.arguments.replace("\\n", "\n"), call.result or ""]
-        return "\n".join(filter(None, texts))
-
-    return find(store, query, text_of)
+def _total_line(total: Row) -> str:
+    estimated, unknown = total["estimated_costs"], total["unknown_costs"]
+    line = f"Total cost of {count(total['sessions'], 'session')}: "
+    if total["cost_usd"] is None:
+        return line + "unknown"
+    notes = [f"{estimated:,} estimated"] * bool(estimated) + [f"{unknown:,} unknown and not counted"] * bool(unknown)
+    line += "at least " * bool(unknown) + plain.dollars(total["cost_usd"], bool(estimated))
+    return line + f" ({', '.join(notes)})" * bool(notes)
 
 
-def _row(store: Store, entry: SessionRow) -> dict[str, Any]:
-    summary = None
-    with suppress(ValueError):  # not cached, or corrupt
-        summary = json.loads(entry.summary or "")
-    # The cost of an import, or of a recording of another agent, may be an estimate, which changes with the config.
-    if summary is not None and (entry.imported or "prices" in summary) and summary.pop("prices", "") != prices_digest():
-        summary = None
-    if summary is None:
-        try:
-            records = store.load(entry.id).records
-            summary = summarise_any(state := fold_all(records))
-        except BadInput as error:
-            return {"id": entry.id, "status": "damaged", "task": str(error)}
-        stamp = {"prices": prices_digest()} if entry.imported or state.recorded else {}
-        with suppress(StoreError):
-            store.cache_summary(entry.id, len(records), json.dumps(summary | stamp))
-    row: dict[str, Any] = {"id": entry.id, **summary, "imported": bool(entry.imported)}
-    if row["status"] == "unfinished" and not entry.imported:
-        row["status"] = "running" if store.is_live(entry.id) else "crashed"
-    return row
-
-
-def _cells(row: dict[str, Any], is_fork: bool) -> list[str]:
+def _cells(row: Row) -> list[str]:
     updated = f"{datetime.fromisoformat(row['updated']).astimezone():%Y-%m-%d %H:%M}" if row.get("updated") else "-"
     cached = plain.percent(row.get("cache_hit_rate"))
     cost = plain.dollars(row.get("cost_usd"), bool(row.get("cost_estimated")))
     folder = session_labels.folder(row.get("workspace") or "")
-    last = "(fork) " * is_fork + row.get("match", row["task"])
+    last = "(fork) " * row["fork"] + row.get("match", row["task"])
     return [row["id"], updated, row["status"], str(row.get("model_calls", "-")), cached, cost, folder, last]

@@ -23,8 +23,15 @@ POLL_SECONDS = 0.1
 
 @click.command()
 @click.argument("target")
-@click.option("--request", type=int, metavar="N", help="Print the exact bytes of the Nth model request, from 1.")
-@click.option("--response", type=int, metavar="N", help="Print the exact bytes that the provider sent in answer to it.")
+@click.option(
+    "--request",
+    type=int,
+    metavar="N",
+    help="Print the exact bytes of model request N, from 1. N is not a step or an event.",
+)
+@click.option(
+    "--response", type=int, metavar="N", help="Print the exact bytes that the provider sent in answer to request N."
+)
 @click.option("--full", is_flag=True, help="Every event, with nothing shortened.")
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
 def show(target: str, request: int | None, response: int | None, full: bool, follow: bool) -> None:

@@ -8,6 +8,7 @@ from agenc_es.store import sql_tables
 from agenc_es.store.store import Store
 from agenc_es.ui import plain
 from agenc_es.util.errors import BadInput, CorruptStore, Damaged, message_naming
+from agenc_es.util.progress import with_progress
 from agenc_es.util.words import count
 
 _REBUILD = "Run `agenc verify --rebuild`."
@@ -26,8 +27,10 @@ def verify(target: str | None, rebuild: bool) -> int:
             with open_store() as store:
                 if not (problems := store.integrity_problems()):  # a damaged file is left as it is
                     problems += _update_tables(store, rebuild)
-                names = [entry.id for entry in store.entries()]
-                problems += filter(None, (_damage(name, store) for name in names))
+                names = store.ids()
+                problems += filter(
+                    None, (_damage(name, store) for name in with_progress(names, "Verifying", plain.note))
+                )
         except CorruptStore as error:
             problems.append(str(error))
     else:
@@ -41,7 +44,7 @@ def verify(target: str | None, rebuild: bool) -> int:
 
 def _update_tables(store: Store, rebuild: bool) -> list[str]:
     if rebuild:
-        sql_updates.rebuild(store)
+        sql_updates.rebuild(store, plain.note)
     elif failure := sql_updates.catch_up(store, plain.note):
         plain.note(f"warning: the SQL tables are out of date. {failure}")
     return [f"The table {name} has rows of no session. {_REBUILD}" for name in sql_tables.strays(store)]

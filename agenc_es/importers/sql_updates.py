@@ -1,5 +1,6 @@
 """Bringing the store's tables for analysis up to date for any kind of session, and checking them against the log."""
 
+import math
 import time
 from collections.abc import Callable
 
@@ -16,33 +17,35 @@ from agenc_es.store.sql_tables import Checkpoint, Rows
 from agenc_es.store.store import Store
 from agenc_es.store.transcript import Transcript
 from agenc_es.util.errors import BadInput, StoreError
+from agenc_es.util.progress import with_progress
+from agenc_es.util.words import count
 
-_SILENT_SECONDS = 3
 
-
-def catch_up(store: Store, note: Callable[[str], None]) -> StoreError | None:
-    """Update the sessions that are out of date, newest first.
+def catch_up(store: Store, note: Callable[[str], None], seconds: float = math.inf) -> StoreError | None:
+    """Update the sessions that are out of date, newest first, for about `seconds`. A running one's writer updates it.
 
     If the store cannot be written, the error is returned: most callers have other work that can go on.
     """
-    began, noted = time.monotonic(), False
+    deadline = time.monotonic() + seconds
     try:
         sessions = sql_tables.outdated(store, prices_digest())
-        for done, session in enumerate(sessions):
-            if time.monotonic() - began > _SILENT_SECONDS and not noted:
-                note(f"Updating the SQL tables; sessions left: {len(sessions) - done:,}. It is safe to interrupt this.")
-                noted = True
-            update(store, session)
+        for done, session in enumerate(with_progress(sessions, "Updating the SQL tables", note)):
+            if time.monotonic() > deadline:
+                left = count(len(sessions) - done, "session")
+                note(f"The SQL tables are out of date for {left}. `agenc verify` updates them all.")
+                break
+            if not store.is_live(session):
+                update(store, session)
     except StoreError as error:
         return error
     return None
 
 
-def rebuild(store: Store) -> None:
+def rebuild(store: Store, note: Callable[[str], None]) -> None:
     with store.atomic() as db:
         sql_tables.drop(db)
-    for entry in store.entries():
-        update(store, entry.id)
+    for session in with_progress(store.ids(), "Rebuilding the SQL tables", note):
+        update(store, session)
 
 
 def update(store: Store, session: str) -> None:

@@ -70,15 +70,11 @@ def checkpoint(store: "Store", session: str) -> Checkpoint:
 
 
 def outdated(store: "Store", prices: str) -> list[str]:
-    """The sessions that have grown since their rows were written, or were costed at other `prices`, newest first.
-
-    One that is running is left out, since its writer updates it.
-    """
+    """The sessions that have grown since their rows were written, or were costed at other `prices`, newest first."""
     sql = """SELECT id FROM sessions LEFT JOIN projected ON session = id
         WHERE projected.seq IS NOT sessions.seq OR prices != ? ORDER BY +touched DESC"""
     with store.atomic("DEFERRED") as db:
-        found = [row[0] for row in (db.execute(sql, [prices]) if _exist(db) else store.entries())]
-    return [session for session in found if not store.is_live(session)]
+        return [id for (id,) in db.execute(sql, [prices])] if _exist(db) else store.ids()
 
 
 def write(store: "Store", session: str, last_hash: str, rows: Rows) -> None:

@@ -28,9 +28,11 @@ def assert_agrees(home, listed, *, itemised=True):
     for name in ("model_calls", "tool_calls"):
         assert one("count(*)", name) == one(f"total({name})", "turns") == listed[name], name
     for table in ("turns", "model_calls") if itemised else ("turns",):
-        assert [one(f"total({name})", table) for name in _TOKENS] == [listed[name] for name in _TOKENS], table
+        assert [one(f"total({name})", table) for name in _TOKENS] == [listed[name] or 0 for name in _TOKENS], table
         if listed["cost_usd"] is not None:
             assert one("total(cost_usd)", table) == approx(listed["cost_usd"], abs=1e-6), table
+    if listed["input_tokens"] is None:
+        assert one("count(input_tokens)", "turns") == 0
     if listed["cost_usd"] is None:
         assert one("count(*) = 0 OR count(cost_usd) < count(*)", "turns")
     assert one("total(NOT json_valid(arguments))", "tool_calls") == 0

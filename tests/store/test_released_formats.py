@@ -65,9 +65,10 @@ def test_the_search_index_of_release_0_1_0_is_used_extended_and_erased(tmp_path)
 
     with Store(home) as store:
         later = {entry.id: "indexed later" for entry in store.entries()}
-        assert search.find(store, "index", later.get) == later | {indexed: "indexed zanzibar"}
+        found = {x: search.excerpt(store, x, "index") for x in search.find(store, "index", later.get, print)}
+        assert found == later | {indexed: "indexed zanzibar"}
         store.remove(indexed)
-        assert search.find(store, "zanzibar", later.get) == {}
+        assert search.find(store, "zanzibar", later.get, print) == set()
     assert b"zanzibar" not in (home / "events.db").read_bytes()
 
 

@@ -76,7 +76,7 @@ def test_rows_written_turn_by_turn_agree_with_the_listing_the_steps_and_a_rebuil
                 == calls
             )
         written = everything(home)
-        sql_updates.rebuild(store)
+        sql_updates.rebuild(store, print)
         assert everything(home) == written
 
 
