@@ -6,7 +6,6 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,7 +17,6 @@ from attrs import asdict, evolve, frozen
 
 from agenc_es.commands._options import VERDICT, Flags, ablate_option, json_option
 from agenc_es.commands._replay_agent import TakesAgentCommand
-from agenc_es.commands._sweep import sweep
 from agenc_es.config.options import ablations, checked
 from agenc_es.importers import targets
 from agenc_es.importers.harbor_folders import transcripts_in
@@ -28,7 +26,7 @@ from agenc_es.replay.api import ReplayResult
 from agenc_es.replay.causes import Causes
 from agenc_es.store import imported_runs, transcript
 from agenc_es.store.transcript import Transcript
-from agenc_es.ui import plain
+from agenc_es.ui import next_commands, plain
 from agenc_es.ui.junit import Case, Problem, as_xml
 from agenc_es.util import output
 from agenc_es.util.errors import AgencError, BadInput, message_naming
@@ -45,6 +43,7 @@ class Report:
     updated: bool = False
     seconds: float = 0.0
     flag: str | None = None  # the one that accepts the divergence. Empty if none does, and None if that was not asked
+    commands: tuple[str, ...] = ()  # those that take the request of the first difference
 
 
 @click.command(cls=TakesAgentCommand)
@@ -57,7 +56,12 @@ class Report:
 @click.option("--with", "with_paths", multiple=True, metavar="PATH", help="Copy this in for real tools, such as .venv.")
 @click.option("--update", is_flag=True, help="Rewrite transcripts whose wording alone has changed.")
 @click.option("--accept", is_flag=True, help="As --update, and take in changed behaviour where the replies still fit.")
-@click.option("--fault", metavar="KIND[@N]", multiple=True, help="Fail request N, and see if it recovers. Try `all`.")
+@click.option(
+    "--fault",
+    metavar="KIND[@N]",
+    multiple=True,
+    help="Fail model request N (not a step or an event), and see if it recovers. Try `all`.",
+)
 @click.option("--fault-wait", type=float, metavar="SECONDS", help="How long a command may then be silent. Default: 60.")
 @click.option("--junit", metavar="FILE", help="Also write JUnit XML.")
 @json_option
@@ -77,6 +81,8 @@ def replay(names: tuple[str, ...], as_json: bool, junit: str | None, **flags: An
     found = _recordings_in(names)
     output.require_not_an_input(junit, targets.files_of(names))
     if flags["fault"] or flags["fault_wait"] is not None:
+        from agenc_es.commands._sweep import sweep
+
         return sweep(found, flags, as_json, junit)
     if flags["execute"]:
         plain.note("Tools run in a sandboxed scratch copy, with no network. Nothing outside the workspace is restored.")
@@ -137,6 +143,8 @@ def _reports(found: Sequence[str], flags: Flags) -> Iterator[Report]:
     if workers == 1:
         yield from map(replay_one, found)
     else:
+        from concurrent.futures import ProcessPoolExecutor  # slow to import, and one recording is the usual case
+
         with ProcessPoolExecutor(workers) as pool:
             yield from pool.map(replay_one, found)
 
@@ -164,10 +172,12 @@ def _replay_one(flags: Flags, target: str) -> Report:
         replayed = masked_reports.masked(replayed, target, source.log)
     except AgencError as error:
         return Report(target, None, message_naming(target, error))
-    result = api.result_of(replayed, flags["expect"] or source.expect)
+    result = api.result_of(replayed, source.log, flags["expect"] or source.expect)
     plainly = not (flags["ablate"] or flags["execute"] or flags["agent"]) and _is_rewritable(target)
     flag = accept.flag_for(evolve(source, expect=result.expected or "")) if plainly and not result else None
-    return Report(target, result, "", updated, time.monotonic() - began, flag)
+    name, request = target if targets.is_path(target) else source.log.session, None if result else result.request
+    commands = next_commands.for_request(name, request, own=not flags["agent"]) if request else []
+    return Report(target, result, "", updated, time.monotonic() - began, flag, tuple(commands))
 
 
 def _update(source: Transcript, target: str, behaviour_too: bool) -> Transcript | None:
@@ -192,15 +202,25 @@ def _text(report: Report, same_as: str) -> str:
     verdict, *details = str(report.result).split("\n")
     if same_as and report.result is not None:
         details = [f"at event {report.result.at}, for the same cause as {same_as}"]
+    else:
+        details += [f"$ {each}" for each in report.commands]
     headline = f"{verdict}  {report.target}" + "  (updated)" * report.updated
     return "\n".join([headline, *(indent(line, "  ") for line in details)])
 
 
 def _json(report: Report) -> dict[str, object]:
     if report.result is None:
-        return {"target": report.target, "verdict": None, "at": None, "passed": False, "error": report.error}
+        return {
+            "target": report.target,
+            "verdict": None,
+            "at": None,
+            "event": None,
+            "request": None,
+            "passed": False,
+            "error": report.error,
+        }
     fields = asdict(report.result, filter=lambda field, _: field.name != "events")
-    fields["accepted_by"] = report.flag or None
+    fields |= {"event": report.result.at, "accepted_by": report.flag or None}
     return {"target": report.target, **fields, "passed": report.result.passed, "updated": report.updated}
 
 
@@ -209,5 +229,5 @@ def _junit_case(report: Report) -> Case:
     if report.result is None:
         problem = Problem("error", report.error)
     elif not report.result.passed:
-        problem = Problem("failure", _outcome(report), str(report.result))
+        problem = Problem("failure", _outcome(report), "\n$ ".join([str(report.result), *report.commands]))
     return Case("replay", report.target, f"{report.seconds:.3f}", problem)

@@ -11,6 +11,7 @@ from attrs import evolve, field, frozen
 
 from agenc_es.events import codec
 from agenc_es.events.settings import Ablation
+from agenc_es.projections import positions
 from agenc_es.projections.exchanges import agent_of
 from agenc_es.replay import masked_reports, verdicts
 from agenc_es.replay.compare_events import Difference
@@ -19,6 +20,7 @@ from agenc_es.replay.faults import Fault
 from agenc_es.replay.other_agent.command import AgentCommand, AgentReplayed
 from agenc_es.replay.verdicts import Replayed, Verdict
 from agenc_es.store import imported_runs, transcript
+from agenc_es.store.log import Log
 from agenc_es.store.transcript import Transcript
 from agenc_es.util.errors import BadInput
 
@@ -46,6 +48,7 @@ class ReplayResult:
     events: tuple[ReplayedEvent, ...] = field(default=(), repr=False)
     passed_over: Mapping[str, int] = field(factory=dict, hash=False)
     check_failed: bool = False  # the run came out as recorded, but its check did not pass
+    request: int | None = None  # the model request that event `at` makes, answers or comes after
 
     @property
     def passed(self) -> bool:
@@ -64,7 +67,8 @@ class ReplayResult:
             )
         lines = [self.verdict + ("" if self.passed or not self.expected else f", but expected {self.expected}")]
         if self.at is not None:
-            lines += [f"first difference at event {self.at}", f"recorded: {self.recorded}", f"today:    {self.today}"]
+            place = f"event {self.at}" + f", request {self.request}" * bool(self.request)
+            lines += [f"first difference at {place}", f"recorded: {self.recorded}", f"today:    {self.today}"]
         return "\n".join(filter(None, [*lines, self.diff, self.note]))
 
 
@@ -109,7 +113,7 @@ def replay_transcript(
         for each in replayed.records
     )
     replayed = masked_reports.masked(replayed, os.path.abspath(path), source.log)
-    return result_of(replayed, expect or (None if fault else source.expect), tuple(events))
+    return result_of(replayed, source.log, expect or (None if fault else source.expect), tuple(events))
 
 
 def run(
@@ -157,7 +161,9 @@ def _noting_masks(source: Transcript, replayed: Replayed) -> Replayed:
     return replayed
 
 
-def result_of(replayed: Replayed, expected: str | None, events: tuple[ReplayedEvent, ...] = ()) -> ReplayResult:
+def result_of(
+    replayed: Replayed, log: Log, expected: str | None, events: tuple[ReplayedEvent, ...] = ()
+) -> ReplayResult:
     difference = replayed.difference or Difference(0, "", "")
     return ReplayResult(
         verdict=replayed.verdict,
@@ -168,6 +174,7 @@ def result_of(replayed: Replayed, expected: str | None, events: tuple[ReplayedEv
         diff=difference.diff,
         note=replayed.note,
         check_failed=isinstance(difference, FailedCheck),
+        request=positions.request_at(log.records, difference.at) if difference.at else None,
         events=events,
         passed_over=replayed.passed_over if isinstance(replayed, AgentReplayed) else {},
     )
