@@ -30,6 +30,8 @@ def dispatch(arguments: list[str]) -> int:
         code = 141
     except (AgencError, OSError) as error:
         code, message = describe_error(error)
+    except MemoryError:
+        code, message = 1, "There is not enough memory for this. Raise its limit (`ulimit -v`, or the container's)."
     with suppress(OSError, ValueError):
         if message:
             plain.note(message)

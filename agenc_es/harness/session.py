@@ -68,6 +68,8 @@ class Session:
         self._writer = Writer(store, id, workspace.root if workspace else "")
         try:
             records = self._records()
+            if not (workspace or records):
+                raise AgencError(f"Session {id} has just been removed from the store. `agenc ls` lists the others.")
             last_request = requests.last_body(records)
             self._journal = StoreJournal(self._writer)
             self._driver = Driver(self._journal, fold_all(records), last_request)
