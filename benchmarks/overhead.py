@@ -2,19 +2,24 @@
 
 import time
 from collections.abc import Iterator
+from statistics import median
 
 from benchmarks.measure import Row, command, libraries_of, python, rig, step, turn
 from tests.rig.agenc import BYPASS, DONE, sh
 
 
 def replay() -> Iterator[Row]:
-    with rig() as agenc:
-        live = turn(agenc, agenc.serve([*(sh(step(n)) for n in range(200)), DONE], bytes_per_token=20).url).seconds
-        for name, target in ("a transcript", agenc.export()), ("a session", "last"):
-            took = command(agenc, "replay", target, rounds=5).seconds
-            yield Row(
-                f"replay of {name}, 200 steps, over its live time", took / live, 0.1, f"{took:.2f} s; {live:.2f} s"
-            )
+    """Each run is followed by its replays, so that a drift in the machine's speed affects both."""
+    times: dict[str, list[tuple[float, float]]] = {"a transcript": [], "a session": []}
+    for _ in range(5):
+        with rig() as agenc:
+            model = agenc.serve([*(sh(step(n)) for n in range(200)), DONE], bytes_per_token=20)
+            live = turn(agenc, model.url).seconds
+            for pairs, target in zip(times.values(), (agenc.export(), "last"), strict=True):
+                pairs.append((command(agenc, "replay", target).seconds, live))
+    for name, pairs in times.items():
+        took, live = map(median, zip(*pairs, strict=True))
+        yield Row(f"replay of {name}, 200 steps, over its live time", took / live, 0.1, f"{took:.2f} s; {live:.2f} s")
 
 
 def launch() -> Iterator[Row]:
