@@ -18,7 +18,6 @@ from typing import Any
 from attrs import frozen
 
 from agenc_es.config import disk, hook_scripts, hooks
-from agenc_es.store.database import explained
 from agenc_es.store.log import format_time
 from agenc_es.util.errors import BadInput
 
@@ -135,6 +134,8 @@ def _update(root: str, fields: dict[str, str], home: Path) -> None:
 
 
 def _replace_entries(root: str, new: list[dict[str, str]], home: Path) -> None:
+    from agenc_es.store.database import explained  # slow to import, and not needed to read a config
+
     entries = [entry for entry in _entries(home) if entry.get("path") != root] + new
     path = home / "trusted-projects.json"
     with explained(path):

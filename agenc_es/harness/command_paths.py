@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from agenc_es.projections.state import State
@@ -13,8 +14,8 @@ from agenc_es.system.shell.programs import Target
 class CommandPaths(NamedTuple):
     """The absolute paths that a command plainly changes and reads. `unsure` means that it changes others too."""
 
-    targets: list[Target]
-    sources: list[str]
+    targets: tuple[Target, ...]
+    sources: tuple[str, ...]
     unsure: bool
 
 
@@ -25,10 +26,10 @@ def statement(state: State, access: RunsCommand | TypesInput) -> str:
 
 def named_by(state: State, access: RunsCommand | TypesInput) -> CommandPaths:
     if isinstance(access, RunsCommand):
-        return _named(state, access.cmd, absolute(state, state.workspace.cwd, access.workdir))
+        return _named(state.turn.host.home, access.cmd, absolute(state, state.workspace.cwd, access.workdir))
     earlier, text = _typed(state, access)
     start = state.typed[access.session].folder if access.session in state.typed else state.workspace.cwd
-    return _named(state, text, start, earlier) if text else CommandPaths([], [], False)
+    return _named(state.turn.host.home, text, start, earlier) if text else CommandPaths((), (), False)
 
 
 def _typed(state: State, access: TypesInput) -> tuple[str, str]:
@@ -45,7 +46,8 @@ def _typed(state: State, access: TypesInput) -> tuple[str, str]:
     return "".join(entered), (line + access.chars).replace("\r", "\n").replace("\\\n", "").replace("\x03", "\n")
 
 
-def _named(state: State, command: str, start: str, earlier: str = "") -> CommandPaths:
+@lru_cache(maxsize=4)  # each step asks several times
+def _named(home: str, command: str, start: str, earlier: str = "") -> CommandPaths:
     """`earlier` is what the same shell has run already, and counts only for the folder that it left it in."""
     folders: dict[tuple[int, ...], str | None] = {(): start}
     found, sources, unsure = list[Target](), list[str](), False
@@ -57,7 +59,7 @@ def _named(state: State, command: str, start: str, earlier: str = "") -> Command
         if step.program in ("cd", "pushd", "popd"):
             to = step.words[-1] if len(step.words) > 1 else "~" if step.program == "cd" else "-"
             known = to != "-" and syntax.UNKNOWN not in to and (folder or to.startswith(("/", "~")))
-            folders[step.scope] = absolute(state, folder or "/", to) if known else None
+            folders[step.scope] = _absolute(home, folder or "/", to) if known else None
         elif step.scope and syntax.changes_folder(step):
             folders[step.scope] = None
         if at < len(past):
@@ -69,13 +71,17 @@ def _named(state: State, command: str, start: str, earlier: str = "") -> Command
             if unknown:  # only the folder that it is in can be known
                 target = Target(posixpath.join(posixpath.dirname(literal), "*")) if "/" in literal else Target("")
             if target.path and placed:
-                found.append(target._replace(path=absolute(state, folder or "/", target.path)))
-        sources += [absolute(state, folder or "/", x) for x in programs.sources(step) if syntax.UNKNOWN not in x]
-    return CommandPaths(list(dict.fromkeys(found)), sources, unsure)
+                found.append(target._replace(path=_absolute(home, folder or "/", target.path)))
+        sources += [_absolute(home, folder or "/", x) for x in programs.sources(step) if syntax.UNKNOWN not in x]
+    return CommandPaths(tuple(dict.fromkeys(found)), tuple(sources), unsure)
 
 
 def absolute(state: State, folder: str, path: str) -> str:
     """`..` is left in, since what it means depends on symlinks."""
+    return _absolute(state.turn.host.home, folder, path)
+
+
+def _absolute(home: str, folder: str, path: str) -> str:
     if path == "~" or path.startswith("~/"):
-        path = state.turn.host.home + path[1:]
+        path = home + path[1:]
     return posixpath.join(folder, path) if path else folder

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -36,7 +36,7 @@ def paths_to_resolve(state: State, access: Access) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*folder, *named, *(_guarded(state) if named else ())]))
 
 
-def changed_by(targets: list[Target], resolved: Resolved) -> Iterator[tuple[ResolvedPath, bool]]:
+def changed_by(targets: Sequence[Target], resolved: Resolved) -> Iterator[tuple[ResolvedPath, bool]]:
     """Where a command's targets lead, and whether it changes what is under each."""
     for target in targets[:MAX_TARGETS]:
         if target.follows:

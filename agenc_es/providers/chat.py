@@ -189,8 +189,10 @@ def _assistant(message: Message, prompt: Prompt) -> Json:
 
 def _usage_in(event: Json) -> Json | None:
     """Moonshot puts it in the last choice, and Groq under `x_groq`. Some servers send zeros in the other chunks."""
-    places = (event, _choice(event), event.get("x_groq") or {})
-    return next((x["usage"] for x in places if x.get("usage") and read_usage(x["usage"]) != Usage()), None)
+    for place in event, _choice(event), event.get("x_groq") or {}:
+        if (usage := place.get("usage")) and read_usage(usage) != Usage():
+            return as_object(usage)
+    return None
 
 
 @define

@@ -27,14 +27,16 @@ class Splitter:
         if self._after_cr:
             chunk = chunk.removeprefix(b"\n")
         self._after_cr = chunk.endswith(b"\r")
-        for piece in chunk.splitlines(keepends=True):
-            self._line += piece
-            if piece.endswith((b"\n", b"\r")):
-                line, self._line = bytes(self._line).rstrip(b"\r\n").removeprefix(_BOM), bytearray()
-                if line.startswith(b"data:"):
-                    self._data.append(line[5:])
-                elif not line:
-                    yield from self._dispatch(whole=True)
+        lines = chunk.splitlines()
+        unfinished = lines.pop() if lines and not chunk.endswith((b"\n", b"\r")) else b""
+        if lines and self._line:
+            lines[0], self._line = bytes(self._line + lines[0]), bytearray()
+        self._line += unfinished
+        for line in lines:
+            if (line := line.removeprefix(_BOM)).startswith(b"data:"):
+                self._data.append(line[5:])
+            elif not line:
+                yield from self._dispatch(whole=True)
 
     def finish(self) -> Iterator[Json]:
         """The last event, if only its blank line is missing."""

@@ -17,6 +17,8 @@ from agenc_es.util import json_depth
 from agenc_es.util.decoding import well_formed
 
 Json = dict[str, Any]
+_COMPACT = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
+_FINITE = json.JSONEncoder(allow_nan=False)
 
 
 @frozen(kw_only=True)
@@ -80,7 +82,7 @@ class Wire(Protocol):
 
 
 def compact(value: object) -> str:
-    return well_formed(json.dumps(value, separators=(",", ":"), ensure_ascii=False))
+    return well_formed(_COMPACT.encode(value))
 
 
 def decode(text: str) -> Any:
@@ -109,7 +111,7 @@ def arguments_of(text: str) -> Json | None:
     """A call's arguments, or None if they are not a JSON object that could be sent back."""
     try:
         value = json_depth.loads(text)
-        json.dumps(value, allow_nan=False)
+        _FINITE.encode(value)
     except ValueError:
         return None
     return value if isinstance(value, dict) else None

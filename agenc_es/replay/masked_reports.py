@@ -5,15 +5,16 @@ from functools import partial
 
 from attrs import evolve
 
-from agenc_es.diagnosis import quoted_text
-from agenc_es.importers import targets
-from agenc_es.projections.secret_masks import apply_to_excerpt, masks_for
 from agenc_es.replay.verdicts import Replayed
 from agenc_es.store.log import Log
 
 
 def masker(target: str, log: Log, excerpts: Iterable[str]) -> Callable[[str], str]:
     """An excerpt may hold half of a secret, so secrets are sought in the whole run too."""
+    from agenc_es.diagnosis import quoted_text  # a replay that passes needs none of these
+    from agenc_es.importers import targets
+    from agenc_es.projections.secret_masks import apply_to_excerpt, masks_for
+
     texts = quoted_text.texts_in(targets.run_of(log.session, log.records))
     return partial(apply_to_excerpt, masks_for([*texts, *excerpts], targets.secrets_of(target)))
 

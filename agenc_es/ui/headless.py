@@ -14,7 +14,7 @@ from agenc_es.events.parts import text_of
 from agenc_es.events.settings import OutputFormat
 from agenc_es.projections import hook_text, stream_json
 from agenc_es.projections.state import State
-from agenc_es.ui import plain, timeline
+from agenc_es.ui import call_lines, plain
 from agenc_es.util.words import count
 
 
@@ -133,11 +133,11 @@ class Printer:
     def _progress(self, event: e.Event, state: State) -> None:
         match event:
             case e.ToolCalled() if self._format == "text":
-                self.note(plain.one_line(timeline.call_line(event.name, event.arguments), 120))
+                self.note(plain.one_line(call_lines.call_line(event.name, event.arguments), 120))
             case e.PermissionDecided(verdict="deny"):
                 self.note(f"denied: {event.reason}")
             case e.ToolFinished():
-                for line in timeline.file_location_notes(event.outcome):
+                for line in call_lines.file_location_notes(event.outcome):
                     self.note(line)
             case e.CheckStarted():
                 self.note(plain.one_line(f"check: {event.command}", 120))

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import assert_never
 
 from agenc_es.events import types as e
-from agenc_es.events.facts import FileChanged, Outcome
-from agenc_es.events.parts import parse_arguments, text_of
+from agenc_es.events.parts import text_of
 from agenc_es.importers.atif import imported_run, summarise_any
 from agenc_es.importers.recordings import steps_by_event
 from agenc_es.projections import hook_text
@@ -18,7 +17,8 @@ from agenc_es.providers.cut_reply import streamed_text
 from agenc_es.store import imported_runs
 from agenc_es.system.terminal_text import excerpt
 from agenc_es.ui import plain
-from agenc_es.util.words import clip, count, shorten
+from agenc_es.ui.call_lines import call_line
+from agenc_es.util.words import count, shorten
 
 _SHOWN_LINES = 8
 
@@ -109,24 +109,6 @@ class Timeline:
 def _cut_reply(event: e.Event) -> str:
     cut = isinstance(event, e.ModelFailed) or (isinstance(event, e.HttpResponded) and event.exchange.ended != "closed")
     return streamed_text(exchange) if cut and (exchange := getattr(event, "exchange", None)) else ""
-
-
-def file_location_notes(outcome: Outcome | None) -> list[str]:
-    """What the user must be told to find a file that a tool wrote, or replaced."""
-    if not isinstance(outcome, FileChanged):
-        return []
-    moved = f"{outcome.path} is in the sandbox's own /tmp. Its real path is {outcome.host_path}"
-    kept = f"{outcome.path} was overwritten unread. Its old content is in {outcome.unread_copy}"
-    return [moved] * bool(outcome.host_path) + [kept] * bool(outcome.unread_copy)
-
-
-def call_line(name: str, arguments: str) -> str:
-    """A call by its main argument."""
-    given = parse_arguments(arguments)
-    main = given.get("cmd") or given.get("file_path")
-    flags = "".join(f" [{flag}]" for flag in ("detach", "tty") if given.get(flag) is True)
-    flags += " [outside the sandbox]" * (given.get("sandbox_permissions") == "require_escalated")
-    return f"{name}{flags} {main if isinstance(main, str) else clip(arguments, 400)}"
 
 
 def _describe_step(step: Step) -> Iterator[tuple[str, str]]:

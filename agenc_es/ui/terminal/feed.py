@@ -11,7 +11,7 @@ from agenc_es.events.parts import text_of
 from agenc_es.projections import hook_text
 from agenc_es.projections.fold import fold
 from agenc_es.projections.state import State
-from agenc_es.ui import plain, timeline
+from agenc_es.ui import call_lines, plain
 from agenc_es.ui.terminal import calls, paint
 from agenc_es.ui.terminal.paint import Block
 from agenc_es.util.redaction import Redactor
@@ -144,7 +144,7 @@ class Feed:
             if self._diff and finished.status == "ok":
                 body = paint.diff(self._diff, _DIFF_LINES)
         self._show(paint.marked(" ", body))
-        for line in timeline.file_location_notes(finished.outcome):
+        for line in call_lines.file_location_notes(finished.outcome):
             self._show(paint.marked(" ", paint.text(line, "dim")))
 
     def _ended(self, ended: e.TurnEnded, state: State) -> None:
