@@ -143,9 +143,9 @@ def _reports(found: Sequence[str], flags: Flags) -> Iterator[Report]:
     if workers == 1:
         yield from map(replay_one, found)
     else:
-        from concurrent.futures import ProcessPoolExecutor  # slow to import, and one recording is the usual case
+        from agenc_es.util.process_pool import ProcessPool  # slow to import, and one recording is the usual case
 
-        with ProcessPoolExecutor(workers) as pool:
+        with ProcessPool(workers) as pool:
             yield from pool.map(replay_one, found)
 
 

@@ -1,4 +1,4 @@
-"""Ctrl-C while agenc is still importing ends it quietly."""
+"""Ctrl-C ends agenc quietly, even while it imports or its workers wait."""
 
 import sys
 
@@ -38,3 +38,21 @@ def test_ctrl_c_during_an_import_is_exit_code_130_and_no_traceback(agenc, when, 
     ran = agenc("ls")
 
     assert (ran.code, ran.err.strip()) == (130, "")
+
+
+POOL = """
+import os, signal
+from agenc_es.util.process_pool import ProcessPool
+
+with ProcessPool(1) as pool:
+    os.kill(pool.submit(os.getpid).result(), signal.SIGINT)
+    print(*(type(pool.submit(os.getpid).exception()).__name__ for _ in range(2)))
+"""
+
+
+def test_ctrl_c_in_an_idle_worker_prints_nothing_and_stops_its_next_tasks(agenc):
+    agenc.program = [sys.executable, "-c", POOL]
+
+    ran = agenc()
+
+    assert (ran.out, ran.err) == ("KeyboardInterrupt KeyboardInterrupt\n", "")
