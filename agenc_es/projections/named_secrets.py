@@ -49,11 +49,10 @@ class Assignment(NamedTuple):
 def assignments(text: str) -> Iterator[Assignment]:
     for _ in range(2):  # JSON, and JSON within it, perhaps cut short
         text = _ESCAPE.sub(lambda found: _UNESCAPED[found[1]], text)
-    if not any(is_secret_name(name[::-1]) for name in _NAME_REVERSED.findall(text[::-1])):
-        return
+    starts = [len(text) - x.end() for x in _NAME_REVERSED.finditer(text[::-1]) if is_secret_name(x[1][::-1])]
     skip_to = 0
-    for named in _NAME.finditer(text):
-        if named.start() >= skip_to and is_secret_name(named[1]):
+    for start in reversed(starts):
+        if start >= skip_to and (named := _NAME.match(text, start)):
             if found := _assignment(text, named):
                 yield found
             if long := _LONG.match(text, named.end()):  # reading it again for each name in it would take too long
