@@ -32,10 +32,10 @@ def read_each(
 
     piped = prints and stat.S_ISFIFO(os.fstat(1).st_mode)
     with parallel.mapped(lambda item: (read(item), choice.names), items) as pairs:
-        yield results(pairs if piped else with_progress(pairs, len(items)))
+        yield results(pairs if piped else with_counter(pairs, len(items)))
 
 
-def with_progress(runs: Iterable[T], total: int) -> Iterator[T]:
+def with_counter(runs: Iterable[T], total: int) -> Iterator[T]:
     """The line is there only while the next run is awaited, so it never mixes with what the caller prints."""
     if total < _FEWEST_SHOWN or not sys.stderr.isatty():
         yield from runs

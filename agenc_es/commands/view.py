@@ -10,7 +10,7 @@ import click
 from attrs import evolve
 
 from agenc_es.commands._options import reward_option
-from agenc_es.commands._runs import with_progress
+from agenc_es.commands._runs import with_counter
 from agenc_es.importers import targets
 from agenc_es.importers.rewards import with_reward
 from agenc_es.projections.run import Run, Unreadable
@@ -32,7 +32,7 @@ def view(target: str, destination: str | None, reward: str | None = None) -> Non
     # A page is made to be shared, so it names the target without the folders above it.
     title = os.path.basename(os.path.abspath(target))
     names = targets.expand((target,), atif=True)
-    runs = with_reward(with_progress((targets.load_run(each, target) for each in names), len(names)), reward)
+    runs = with_reward(with_counter((targets.load_run(each, target) for each in names), len(names)), reward)
     loaded = (_without_folders(each, target, title) for each in runs)
     planned = planned_trials(Path(target)) if targets.is_folder(target) else 0
     rendered = page(title, loaded, known=targets.secrets_of(target), planned=planned)

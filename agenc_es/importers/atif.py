@@ -205,7 +205,7 @@ def summarise_any(state: State) -> dict[str, Any]:
         "model_calls": sum(each.reply_count for each in runs),
         "tool_calls": sum(len(step.calls) for each in runs for step in each.steps if not step.inherited),
         **_figures(run),
-        "reward": run.trial.reward if run.trial else None,
+        "reward": run.trial.counted_reward if run.trial else None,
     }
 
 

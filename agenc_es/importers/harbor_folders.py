@@ -65,8 +65,9 @@ def trajectory_in(folder: Path) -> Path | None:
 
 def read_file(path: Path) -> Transcript:
     """A transcript, an ATIF file or another agent's log, whichever it is."""
-    may_be_ours = not os.path.isfile(path) or transcript.is_transcript(decoding.start(path))  # a pipe is read only once
-    content = decoding.read(path, transcript.MAX_BYTES) if may_be_ours else _text(path)
+    if os.path.isfile(path) and transcript.is_transcript(decoding.start(path)):
+        return transcript.read(path)
+    content = _text(path) if os.path.isfile(path) else decoding.read(path, transcript.MAX_BYTES)  # a pipe is read once
     if transcript.is_transcript(content):
         return transcript.parse(content, str(path))
     if len(content) <= MAX_BYTES and agent_logs.format_of(content):
@@ -256,12 +257,12 @@ def _document(folder: Path, name: str, limit: int, errors: str = "strict") -> Do
 def _text(path: Path) -> str:
     """An agent's log may be cut in the middle of a character. Any other file must be text."""
     text = decoding.read(path, MAX_BYTES, "replace")
-    json_size.require_within_limits(text, str(path))
     return decoding.read(path, MAX_BYTES) if "\ufffd" in text and not agent_logs.format_of(text) else text
 
 
 def _trajectory(path: Path, content: str, trial: Path | None = None) -> TrajectoryImported:
     """A file that could not be turned into a run is refused here, before it can be stored."""
+    json_size.require_within_limits(content, str(path))
     linked, bytes_left, total = list[Document](), MAX_BYTES - len(content), json_size.Total()
 
     def keep(document: Document) -> Document:
