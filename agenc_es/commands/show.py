@@ -1,5 +1,6 @@
 """`agenc show`."""
 
+import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -55,13 +56,18 @@ def show(target: str, request: int | None, response: int | None, full: bool, fol
             plain.note(status + f", {exchange.ended} {exchange.detail}".rstrip() * (exchange.ended != "closed"))
         return _print(exchange.body.read() if exchange.body else b"")
     timeline = Timeline(full=full)
-    plain.say(f"session {source.log.session}" + (f" ({source.label})" if source.label else ""))
+    label = source.label if full else plain.one_line(source.label or "", 400)
+    plain.say(f"session {source.log.session}" + f" ({label})" * bool(label))
     later = _new_records(source.log.session, len(source.log.rows)) if follow else ()
     for line in chain(timeline.lines(source.log.records), timeline.lines(later)):
         plain.say(line)
     if follow and timeline.state.in_turn:
         plain.note("The run stopped without ending its turn. `agenc -p -c` carries it on.")
     plain.say(timeline.footer())
+    if timeline.has_shortened:
+        sys.stdout.flush()
+        name = target if targets.is_path(target) else source.log.session
+        plain.note(f"Long text is shortened. `agenc show {shlex.quote(name)} --full` prints all of it.")
 
 
 def _print(body: bytes) -> None:

@@ -124,7 +124,7 @@ class Session:
             self._note(self._session_started(config))
         self._note(UserCommandStarted(command=self.redactor.clean_text(command)))
         outputs = self._store.folder(self.id) / "output"
-        outputs.mkdir(exist_ok=True)
+        outputs.mkdir(mode=0o700, parents=True, exist_ok=True)
         return UserCommand(command, self.state, self._environment(), outputs / "user", self.redactor)
 
     def finish_user_command(self, command: UserCommand) -> UserCommandFinished:

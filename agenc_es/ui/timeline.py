@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import assert_never
 
 from agenc_es.events import types as e
-from agenc_es.events.parts import text_of
+from agenc_es.events.parts import Reasoning, parse_arguments, text_of
 from agenc_es.importers.atif import imported_run, summarise_any
 from agenc_es.importers.recordings import steps_by_event
 from agenc_es.projections import hook_text
@@ -21,6 +21,7 @@ from agenc_es.ui.call_lines import call_line
 from agenc_es.util.words import count, shorten
 
 _SHOWN_LINES = 8
+_WHOLE_CHARS = 20_000  # a longer answer or warning is shortened, as other text is
 
 
 class Timeline:
@@ -28,6 +29,7 @@ class Timeline:
 
     def __init__(self, *, full: bool) -> None:
         self.state, self._full, self._began = State(), full, 0.0
+        self.has_shortened = False
         self._width = max(40, plain.width() - 26)
         self._steps = StepBuilder()
 
@@ -40,7 +42,7 @@ class Timeline:
                 self._steps.add_step(records[0], source="system", kind="prompt")
         for record in records:
             self.state, self._began = fold(self.state, record), self._began or record.time
-            label, text, routine = _describe(record.event, self.state)
+            label, text, routine = _describe(record.event, self.state, self._full)
             text = self._step_made_by(record) + text
             if self._full and (cut := _cut_reply(record.event)):
                 text += f"\n[the reply, as far as it came]\n{cut}"
@@ -51,7 +53,7 @@ class Timeline:
                 whole = isinstance(record.event, e.TurnEnded)
                 yield from self._entry(record.seq, record.time - self._began, label, text, whole=whole)
             for step in steps.get(record.seq, ()):
-                for place, (label, text) in enumerate(_describe_step(step)):
+                for place, (label, text) in enumerate(_describe_step(step, self._full)):
                     yield from self._entry("", None, label, f"(step {step.number}) " * (not place) + text)
         if self.state.imported and self.state.seq > shown:
             yield from self._imported(imported_run("", self.state.imported))
@@ -60,7 +62,8 @@ class Timeline:
         row = summarise_any(self.state)
         cached = plain.percent(row["cache_hit_rate"])
         tokens = f"{row['input_tokens']} tokens in ({cached} cached), {row['output_tokens']} out"
-        tokens = "tokens unknown" if self.state.totals.unmetered else tokens
+        unreported = (self.state.imported or self.state.recorded) and not (row["input_tokens"] or row["output_tokens"])
+        tokens = "tokens unknown" if self.state.totals.unmetered or unreported else tokens
         return (
             f"{row['model_calls']} model calls, {row['tool_calls']} tool calls; {tokens}; "
             f"cost {plain.dollars(row['cost_usd'], row['cost_estimated'])}"
@@ -80,7 +83,7 @@ class Timeline:
             yield from self._entry("", None, "warning", warning, whole=True)
         for step in run.steps:
             elapsed = None if step.time is None or run.started is None else step.time - run.started
-            for label, text in _describe_step(step):
+            for label, text in _describe_step(step, self._full):
                 yield from self._entry(step.number, elapsed, label, text)
         for subagent in run.subagents:
             yield from self._entry("", None, "subagent", f"{subagent.name}: {len(subagent.steps)} steps")
@@ -99,8 +102,9 @@ class Timeline:
 
     def _shortened(self, text: str, *, whole: bool) -> list[str]:
         lines = plain.safe(text).split("\n")
-        if self._full or whole:
+        if self._full or (whole and len(text) <= _WHOLE_CHARS):
             return lines
+        self.has_shortened |= len(lines) > _SHOWN_LINES + 1 or max(map(len, lines)) > self._width
         if (extra := len(lines) - _SHOWN_LINES) > 1:
             lines[_SHOWN_LINES // 2 : -_SHOWN_LINES // 2] = [f"… {extra} more lines"]
         return [shorten(line, self._width) for line in lines]
@@ -111,19 +115,30 @@ def _cut_reply(event: e.Event) -> str:
     return streamed_text(exchange) if cut and (exchange := getattr(event, "exchange", None)) else ""
 
 
-def _describe_step(step: Step) -> Iterator[tuple[str, str]]:
+def _call_text(name: str, arguments: str, full: bool) -> str:
+    """A call's line has only its main argument, so with `full` the rest follow, unless that is a command."""
+    line = call_line(name, arguments)
+    is_whole = not full or arguments in line or "cmd" in parse_arguments(arguments)
+    return line if is_whole else f"{line}\n[arguments] {arguments}"
+
+
+def _with_reasoning(text: str, reasoning: str) -> str:
+    return text.rstrip() + f"\n[its reasoning]\n{reasoning.strip()}" * bool(reasoning.strip())
+
+
+def _describe_step(step: Step, full: bool) -> Iterator[tuple[str, str]]:
     label = "compacted" if step.kind == "compaction" else "reply" if step.source == "agent" else step.source
     usage = f"[{step.usage.input} in ({step.usage.cached} cached), {step.usage.output} out]\n" if step.usage else ""
-    yield "copied" if step.inherited else label, (usage + step.text).rstrip()
+    yield "copied" if step.inherited else label, _with_reasoning(usage + step.text, step.reasoning if full else "")
     for call in step.calls:
-        yield "call", f"{call.name} {call.command}" if call.command else call_line(call.name, call.arguments)
+        yield "call", f"{call.name} {call.command}" if call.command else _call_text(call.name, call.arguments, full)
         if call.result is not None:
             yield "result", call.result.rstrip()
     if step.observation:
         yield "result", step.observation.rstrip()
 
 
-def _describe(event: e.Event, state: State) -> tuple[str, str, bool]:
+def _describe(event: e.Event, state: State, full: bool) -> tuple[str, str, bool]:
     """A label, the text, and whether it is routine."""
     match event:
         case e.SessionStarted():
@@ -161,15 +176,16 @@ def _describe(event: e.Event, state: State) -> tuple[str, str, bool]:
             usage, stop = event.usage, "" if event.stop == "end" else f"; {event.stop}"
             figures = f"{usage.input} in ({usage.cached} cached), {usage.output} out"
             cost = "" if event.cost is None else f", {plain.dollars(event.cost)}"
-            final = state.turn.answer is not None and event.stop == "end"
+            final = state.turn.answer is not None and event.stop == "end" and not full
             text = plain.one_line(text_of(event.parts), 200) if final else text_of(event.parts)
-            return "reply", f"[{figures}{cost}{stop}]\n{text}".rstrip(), False
+            reasoning = "\n".join(part.text for part in event.parts if isinstance(part, Reasoning) and full)
+            return "reply", _with_reasoning(f"[{figures}{cost}{stop}]\n{text}", reasoning), False
         case e.ModelFailed():
             return "failed", f"{event.kind}: {event.message}", False
         case e.RetryScheduled():
             return "retry", f"{event.attempt}, in {event.delay:g} s", False
         case e.ToolCalled():
-            return "call", call_line(event.name, event.arguments), False
+            return "call", _call_text(event.name, event.arguments, full), False
         case e.PermissionDecided():
             return "permission", f"{event.verdict}: {event.reason}", True
         case e.ToolFinished():

@@ -12,7 +12,7 @@ from agenc_es.store import search
 from agenc_es.store.log import Log
 from agenc_es.store.store import Store
 from agenc_es.util import progress
-from tests.rig import logs
+from tests.rig import logs, trials
 
 
 @pytest.fixture(autouse=True)
@@ -60,6 +60,21 @@ def test_filters_combine_and_the_total_covers_all_that_match(agenc):
     assert "No session matches" in agenc("ls", "--status", "running").err
     for flags in ["--status", "done"], ["--since", "1d", "--until", "7d"], ["--folder", ""], ["--until", "30"]:
         assert agenc("ls", *flags).code == 2
+
+
+def test_unknown_tokens_and_uncounted_rewards_are_null_and_estimates_are_marked(agenc):
+    agenc.configure("[prices.scripted]\ninput = 1000\noutput = 0\n")
+    silent = trials.trajectory(trials.user(), trials.reply() | {"metrics": None})
+    metered = trials.trajectory(trials.user(), trials.reply() | {"metrics": {"prompt_tokens": 100}})
+    unfinished = trials.trial(agenc.folder / "job", "a__1", silent, finished=False)
+    trials.save(unfinished / "verifier/reward.txt", "1")
+    agenc("import", unfinished, trials.trial(agenc.folder / "job", "a__2", metered))
+
+    rows = [(row["input_tokens"], row["output_tokens"], row["reward"]) for row in agenc("ls", "--json").result]
+
+    assert rows == [(100, 0, 1.0), (None, None, None)]
+    assert agenc("ls", "--total").out.endswith("at least ~$0.1000 (1 estimated, 1 unknown and not counted)\n")
+    assert "tokens unknown" in agenc("show", agenc("ls", "--json").result[1]["id"]).out
 
 
 def test_a_word_that_a_session_holds_300_000_times_is_found_with_its_context(tmp_path):
