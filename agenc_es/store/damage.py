@@ -51,7 +51,7 @@ def check(path: Path) -> None:
             raise CorruptStore(f"The store {path} is empty, though sessions were recorded in it. {advice(path)}")
         raise CorruptStore(
             f"The store {path} is missing, though sessions were recorded in it. Restore it from a backup. "
-            f"If you removed it on purpose, also remove {path.parent / 'sessions'} and any {_wal(path).name}, "
+            f"If you removed it on purpose, also move or remove {path.parent / 'sessions'} and any {_wal(path).name}, "
             "and a new store will be started."
         )
 

@@ -99,7 +99,7 @@ def test_every_command_says_that_the_store_is_gone_and_following_the_advice_star
 
     commands = ["ls"], ["show", "last"], ["ps"], ["verify"], ["rm", "last"], ["stop", "last"], ["why", "last"]
     for ran in (*(agenc(*each) for each in commands), agenc.run([DONE])):
-        assert ran.code == 1 and f"on purpose, also remove {agenc.home / 'sessions'}" in ran.out + ran.err
+        assert ran.code == 1 and f"on purpose, also move or remove {agenc.home / 'sessions'}" in ran.out + ran.err
     with pytest.raises(StoreError, match="is missing"):
         list(agenc_es.load_all(agenc_home=agenc.home))
     assert not list(agenc.home.glob("events.db*"))
