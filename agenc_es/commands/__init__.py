@@ -20,6 +20,7 @@ COMMANDS = {
     "import": "Copy transcripts, ATIF, trials and jobs into the store.",
     "ls": "List sessions, newest first.",
     "onboard": "Pick a provider and a model, try them, and save the key.",
+    "prune": "List old sessions and the space they take, or remove them.",
     "ps": "List the services that runs have left running.",
     "record": "Run another agent, and record its model calls as a session.",
     "replay": "Drive today's harness through recordings, offline.",

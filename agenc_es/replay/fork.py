@@ -17,7 +17,7 @@ from agenc_es.replay.with_paths import WithPath
 from agenc_es.store.log import Log, now
 from agenc_es.store.store import Store
 from agenc_es.util import remove_tree
-from agenc_es.util.errors import BadInput
+from agenc_es.util.errors import BadInput, Damaged
 
 _MOST_NAMED = 8
 
@@ -61,6 +61,8 @@ class Fork:
         assert isinstance(last.event, e.SessionForked)
         log = Log.of([*earlier, evolve(last, event=evolve(last.event, contents=contents))], self.log.session)
         store.add(log, self.workspace.root, imported=False)
+        if not store.entry(last.event.parent):
+            _require_whole(store, log.session)
         own_rows.update(store, log.session)
         return evolve(self, log=log, state=evolve(self.state, fork_contents=contents), no_history=no_history)
 
@@ -89,6 +91,15 @@ class Fork:
         except git_history.NoHistory as error:
             return contents, str(error)
         return evolve(contents, head=recorded), ""
+
+
+def _require_whole(store: Store, session: str) -> None:
+    """The parent may have been removed while its blobs were being copied."""
+    try:
+        store.load(session).verify()
+    except Damaged:
+        store.remove(session)
+        raise BadInput("The run has lost some of its data, or has just been removed. Fork another copy.") from None
 
 
 def _first_few(paths: Sequence[str]) -> tuple[str, ...]:

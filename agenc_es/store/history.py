@@ -3,7 +3,7 @@
 import json
 import os
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -26,10 +26,7 @@ class HistoryFile:
         with self._locked(), open(self._path, "a+b", opener=_owner_only) as file:
             line_files.append(file.fileno(), json.dumps({"session": session, "text": text}))
 
-    def forget(self, session: str, messages: Collection[str]) -> None:
-        self.forget_all({session}, messages)
-
-    def forget_all(self, sessions: Set[str], messages: Iterable[str]) -> None:
+    def forget(self, sessions: Set[str], messages: Iterable[str]) -> None:
         """Remove the sessions' entries. 0.1.0's entries name no session, so those are matched against `messages`."""
         if not self._path.exists():
             return

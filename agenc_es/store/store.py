@@ -14,11 +14,10 @@ from typing import Any, NamedTuple
 from sqlite_utils import Database
 
 from agenc_es.events.blob import Blob, unpack
-from agenc_es.store import lock, search, sql_tables
+from agenc_es.store import lock
 from agenc_es.store.database import connect, explained, transaction
 from agenc_es.store.log import Log, Row
 from agenc_es.store.schema import HAS_DIGEST, IS_SERVICE
-from agenc_es.util import remove_tree
 from agenc_es.util.errors import AgencError, BadInput, Damaged, StoreError
 from agenc_es.util.secret_names import escaped_forms, secret_values
 
@@ -159,16 +158,6 @@ class Store(AbstractContextManager["Store"]):
         """The first outlasts a deletion of `sessions/`. Release 0.1.0, which may share the store, takes the second."""
         return self.home / lock.FOLDER / session, self.folder(session) / "lock"
 
-    def claim(self, session: str) -> int:
-        """Become the session's one writer, until the returned descriptor is closed."""
-        with explained(self.path):
-            self.folder(session).parent.mkdir(mode=0o700, exist_ok=True)
-            self.folder(session).mkdir(mode=0o700, exist_ok=True)
-            descriptor = lock.acquire(self.folder(session) / "lock")
-        if descriptor is None:
-            raise AgencError(f"Session {session} is in use by another agenc. Wait for that run to end, or stop it.")
-        return descriptor
-
     def append(self, session: str, root: str, rows: Sequence[Row], blobs: Iterable[Blob]) -> None:
         with self.atomic():
             if (last := entry.seq if (entry := self.entry(session)) else 0) != rows[0].seq - 1:
@@ -216,18 +205,9 @@ class Store(AbstractContextManager["Store"]):
 
     def remove(self, session: str) -> None:
         """Remove a session, its folder, and the blobs that no other session uses."""
-        with self.locked(session):
-            self.query("PRAGMA secure_delete = ON")
-            with self.atomic() as db:
-                sql_tables.forget(db, session)
-                db.table("sessions").delete_where("id = ?", [session])
-                for table in ("events", "notes", "blob_uses"):
-                    db.table(table).delete_where("session = ?", [session])
-                db.table("blobs").delete_where("id NOT IN (SELECT blob FROM blob_uses)")
-                if search.forget(self, session):
-                    db.table("search").optimize()  # a deleted row's words stay in the index until it is merged
-        if not remove_tree.remove(self.folder(session)):
-            raise AgencError(f"The session is gone, but {self.folder(session)} is not. Remove that folder yourself.")
+        from agenc_es.store import removal  # no run needs it
+
+        removal.remove(self, [session])
 
     def _link_all(self, session: str, blobs: Iterable[Blob]) -> None:
         for blob in blobs:
