@@ -6,7 +6,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures import Executor, Future
 from contextlib import ExitStack
 from functools import lru_cache
 
@@ -25,6 +25,7 @@ from agenc_es.ui import plain
 from agenc_es.ui.junit import Case, Problem, as_xml
 from agenc_es.util import output
 from agenc_es.util.errors import AgencError, BadInput, message_naming
+from agenc_es.util.process_pool import ProcessPool
 
 WAIT_SECONDS = 60.0
 _NOT_WITH_FAULTS = ("expect", "execute", "check", "accept", "update")
@@ -97,7 +98,7 @@ def _rows(found: Sequence[str], unprepared: Sweep, choices: Sequence[Choice], *,
     with ExitStack() as stack:
 
         def pool(workers: int) -> Executor:
-            executor = stack.enter_context(ProcessPoolExecutor(workers))
+            executor = stack.enter_context(ProcessPool(workers))
             stack.callback(executor.shutdown, cancel_futures=True)
             return executor
 

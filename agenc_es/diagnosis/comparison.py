@@ -51,7 +51,7 @@ class StepText:
 
     step: int
     text: str
-    request: int | None
+    request: int | None = None
 
     @classmethod
     def of(cls, step: Step, text: str) -> "StepText":
