@@ -51,7 +51,7 @@ def open_text(path: Path, limit: int) -> Iterator[TextIO]:
 
 @contextmanager
 def _open_within(path: Path, limit: int) -> Iterator[Any]:
-    """The file's unzipped bytes, from the start. Their size is checked first, which holds none of them in memory."""
+    """The file's unzipped bytes. If there are too many, they are refused before they are held in memory."""
     try:
         with path.open("rb") as file:
             if file.seekable() and (size := path.stat().st_size):
@@ -62,15 +62,37 @@ def _open_within(path: Path, limit: int) -> Iterator[Any]:
                 (held := io.BytesIO()).writelines(_pieces(file, path, limit))
                 held.seek(0)
                 source = io.BufferedReader(held)
-            if (unzipped := _unzipped(source)) is not source:
-                deque(_pieces(unzipped, path, limit), maxlen=0)
-                unzipped.seek(0)
-            yield unzipped
+            yield _MeasuredGzip(source, path, limit) if _is_zipped(source) else source
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise BadInput(f"Cannot read {path}: {cause}. Check the path and the file.") from None
     except MemoryError:
         raise BadInput(f"There is not enough memory to read {path}. Is it the right file?") from None
+
+
+class _MeasuredGzip(gzip.GzipFile):
+    """Measuring can take seconds. So a text stream gets its first few MiB before that, which may show a fault."""
+
+    def __init__(self, file: io.BufferedReader, path: Path, limit: int) -> None:
+        super().__init__(fileobj=file, mode="rb")
+        self._path, self._limit, self._is_measured = path, limit, False
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or size < 0:
+            self._measure()
+        return super().read(size)
+
+    def read1(self, size: int = -1) -> bytes:
+        if self.tell() > min(self._limit, 4 * 2**20):
+            self._measure()
+        return super().read1(size)
+
+    def _measure(self) -> None:
+        if not self._is_measured:
+            self._is_measured, place = True, self.tell()
+            self.seek(0)
+            deque(_pieces(self, self._path, self._limit), maxlen=0)
+            self.seek(place)
 
 
 def _pieces(file: io.BufferedIOBase, path: Path, limit: int) -> Iterator[bytes]:
@@ -95,7 +117,7 @@ def start(path: Path) -> str:
     """The first few thousand characters of a file. Empty if it cannot be read, which `read` will explain."""
     try:
         with path.open("rb") as file:
-            return decode(_unzipped(file).read(2**14), "replace")
+            return decode((gzip.GzipFile(fileobj=file) if _is_zipped(file) else file).read(2**14), "replace")
     except (OSError, EOFError, zlib.error):
         return ""
 
@@ -104,8 +126,8 @@ def too_large(path: Path, limit: int) -> BadInput:
     return BadInput(f"{path} is larger than {limit // 2**20} MiB, the most that agenc reads. Is it the right file?")
 
 
-def _unzipped(file: io.BufferedReader) -> io.BufferedIOBase:
-    return gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+def _is_zipped(file: io.BufferedReader) -> bool:
+    return file.peek(2)[:2] == b"\x1f\x8b"
 
 
 def well_formed(text: str) -> str:

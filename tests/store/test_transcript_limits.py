@@ -87,3 +87,11 @@ def test_requests_that_each_add_the_same_blob_cannot_grow_without_end(monkeypatc
     content = f'{header}\n{line}{{"blob":"a"}}\n{TEXT * 512}{line * 100}'
 
     assert "a request of over 1 MiB" in refusal(lambda: transcript.parse(content, "it"))
+
+
+def test_a_zipped_stream_goes_on_where_it_was_after_it_is_measured(tmp_path):
+    content = "".join(f"{number:01023}\n" for number in range(6_000))
+    (path := tmp_path / "lines.gz").write_bytes(gzip.compress(content.encode(), 1))
+
+    with decoding.open_text(path, 8 * MIB) as text:
+        assert "".join(text) == content
