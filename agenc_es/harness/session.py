@@ -80,6 +80,7 @@ class Session:
         self._journal.snapshot = snapshots.latest(records)
         self._resuming, self._has_had_turn = bool(records), False
         self._mailbox = Mailbox()
+        self._last_capture: tuple[object, Capture] | None = None  # with what decided which files it could read
 
     def __enter__(self) -> Self:
         return self
@@ -273,7 +274,7 @@ class Session:
         def is_secret(path: str) -> bool:
             return path in named or bool(deny and path_rule(deny, "read", path, root=root, home=host.home))
 
-        return Capture(
+        capture = Capture(
             root,
             snapshot.files if snapshot.taken else None,
             excluded=[host.store, *host.hidden, *(os.path.join(host.store, name) for name in STORE_ENTRIES)],
@@ -283,3 +284,8 @@ class Session:
             rules=snapshot.rules,
             head=snapshot.head,
         )
+        limits = root, host.store, host.hidden, host.home, named, tuple(deny), self.redactor.fingerprints
+        if self._last_capture and self._last_capture[0] == limits:
+            capture.continue_from(self._last_capture[1])
+        self._last_capture = limits, capture
+        return capture

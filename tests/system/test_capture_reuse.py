@@ -6,10 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from agenc_es.events.types import WorkspaceCaptured
 from agenc_es.system import workspace_capture
 from agenc_es.system.workspace_capture import Capture
 from agenc_es.util.redaction import Redactor
+from tests.rig.agenc import DONE
 from tests.rig.files import write
+from tests.rig.terminal import converse
 
 
 @pytest.fixture
@@ -75,3 +78,17 @@ def test_a_second_change_within_one_tick_of_a_coarse_clock_is_found(tmp_path, mo
     write(tmp_path, {"a": "2"})
 
     assert changes(capture) == {"a": "file"}
+
+
+def test_what_changed_between_two_turns_of_a_session_is_captured(agenc):
+    write(agenc.work, {"same": "1", "a/edited": "1", "a/removed": "1"})
+    with converse(agenc, [DONE], "One.") as terminal:
+        terminal.rests("Done.")
+        write(agenc.work, {"a/edited": "2"})
+        (agenc.work / "a/removed").unlink()
+        terminal.say("Two.")
+        terminal.rests("Done.", times=2)
+        terminal.leave()
+
+    _, second = agenc.events(WorkspaceCaptured)
+    assert {entry.path: entry.kind for entry in second.files} == {"a/edited": "file", "a/removed": "deleted"}
