@@ -4,7 +4,6 @@ A key is known here only by a fingerprint, so the keeper (the process that super
 never holds one. The keeper imports this module, which therefore uses only the standard library.
 """
 
-import hashlib
 import re
 from collections.abc import Iterable
 from typing import NamedTuple, Self
@@ -23,6 +22,12 @@ class Fingerprint(NamedTuple):
     sha256: str
 
 
+def _sha256(data: bytes) -> str:
+    import hashlib  # it is a quarter of a keeper's memory, and most output holds nothing that starts like a key
+
+    return hashlib.sha256(data).hexdigest()
+
+
 class Redactor:
     def __init__(self, fingerprints: Iterable[Fingerprint] = ()) -> None:
         self.fingerprints = sorted(fingerprints, key=lambda each: -each.length)
@@ -30,7 +35,7 @@ class Redactor:
     @classmethod
     def of(cls, keys: Iterable[str], shortest: int = MIN_KEY_LENGTH) -> Self:
         encoded = {key.encode(errors="replace") for key in keys if len(key) >= shortest}
-        return cls(Fingerprint(key[:_PREFIX_BYTES].hex(), len(key), hashlib.sha256(key).hexdigest()) for key in encoded)
+        return cls(Fingerprint(key[:_PREFIX_BYTES].hex(), len(key), _sha256(key)) for key in encoded)
 
     def add(self, keys: Iterable[str], shortest: int = MIN_KEY_LENGTH) -> None:
         self.fingerprints = Redactor({*self.fingerprints, *Redactor.of(keys, shortest).fingerprints}).fingerprints
@@ -53,7 +58,7 @@ class Redactor:
             prefix = bytes.fromhex(start)
             at = data.find(prefix)
             while 0 <= at <= len(data) - length:
-                if hashlib.sha256(data[at : at + length]).hexdigest() == sha256:
+                if _sha256(data[at : at + length]) == sha256:
                     found.append((at, at + length))
                 at = data.find(prefix, at + 1)
             while at >= 0 and len(data[at:].split()[0]) < len(data) - at:  # a key has no white space in it
