@@ -74,7 +74,7 @@ class Session:
             self._journal = StoreJournal(self._writer)
             self._driver = Driver(self._journal, fold_all(records), last_request)
         except BaseException:
-            self.__exit__()
+            self._writer.__exit__()
             raise
         self.workspace = workspace or self.state.workspace
         self._journal.snapshot = snapshots.latest(records)
