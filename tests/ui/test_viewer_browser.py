@@ -153,7 +153,7 @@ def test_the_chart_marks_retries_and_compactions_and_leads_to_steps(show):
 
     tab.focus(".chart")
     press(tab, "ArrowRight")
-    assert texts(tab, ".readout") == ["Step 1 · 2,000 in (75% cached) · 7 out · $0.2500"]
+    assert texts(tab, ".readout") == ["Step 1, request 1 · 2,000 in (75% cached) · 7 out · $0.2500"]
     press(tab, "End", "Enter")
     tab.wait_for_selector("#step-3[open]")
 
@@ -342,3 +342,14 @@ def test_a_compaction_among_many_requests_is_easy_to_hit(show):
     tab.mouse.click(box["x"] + box["width"] / 2 + 10, box["y"] + 12)
 
     assert tab.wait_for_selector(".step[open] .who").text_content() == "compaction"
+
+
+def test_an_open_step_gives_its_request_and_the_command_for_it(show):
+    attempt = Attempt(request=7, seq=20, purpose="turn", time=0, size=1, shared=0)
+    tab = show(run_with({"attempts": (attempt,), "seq": 21}, target="/private/a run.jsonl"))
+
+    tab.click("#step-1 > summary")
+
+    tab.wait_for_selector("#step-1 .position")
+    assert texts(tab, "#step-1 .position") == ["step 1, event 21, request 7"]
+    assert texts(tab, "#step-1 .argument code") == ["agenc show 'a run.jsonl' --request 7"]
