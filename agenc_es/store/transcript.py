@@ -111,13 +111,21 @@ def _parse(text: TextIO, name: str) -> Transcript:
 
 
 def _numbered_lines(text: TextIO, name: str) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank. A long one is read whole only if it starts as a JSON object does."""
+    """The lines that are not blank. A long one is read whole only if its start is an unfinished JSON object."""
     blank = 0
     for number, line in enumerate(iter(lambda: text.readline(_MAX_BLANK), ""), 1):
         if not line.isspace():
-            yield number, line + text.readline() if line[-1] != "\n" and line.lstrip().startswith("{") else line
+            yield number, line + text.readline() if line[-1] != "\n" and _is_unfinished(line) else line
         elif (blank := blank + len(line)) >= _MAX_BLANK:
             raise _over_limit(name, f"{_MAX_BLANK // 2**20} MiB or more of blank lines")
+
+
+def _is_unfinished(start: str) -> bool:
+    try:
+        json.JSONDecoder().raw_decode(start := start.lstrip())
+    except _MALFORMED:
+        return start.startswith("{")
+    return False
 
 
 def _over_limit(name: str, what: object) -> Damaged:

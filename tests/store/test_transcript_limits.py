@@ -43,6 +43,7 @@ def refusal(work):
     [
         ("", " ", "1 MiB or more of blank lines"),
         ("", " " * 63 + "\n", "1 MiB or more of blank lines"),
+        (EVENT.strip(), " ", "1 MiB or more of blank lines"),
         ("", "x", "Line 2 of .* is cut short or changed"),
         ("", "{}\n", "Line 2 of"),
         ("", EVENT, "more than its 2 events"),
@@ -50,7 +51,17 @@ def refusal(work):
         (EVENT + '{"blob":"a"}\n', '{"text":""}\n', "Line 4 of"),
         (EVENT + '{"blob":"a"}\n', TEXT, "a text of over 1 MiB"),
     ],
-    ids=["spaces", "blank lines", "one long line", "empty objects", "events", "blobs", "empty texts", "texts"],
+    ids=[
+        "spaces",
+        "blank lines",
+        "padding",
+        "one long line",
+        "empty objects",
+        "events",
+        "blobs",
+        "empty texts",
+        "texts",
+    ],
 )
 def test_what_no_export_holds_is_refused_as_it_is_read(tmp_path, start, repeated, message):
     path = zipped(tmp_path / "run.jsonl.gz", f"{json.dumps(HEADER)}\n{start}", repeated, 32)
@@ -64,7 +75,7 @@ def test_a_header_cannot_ask_for_any_number_of_events():
 
 def test_a_zipped_file_is_measured_before_it_is_read(tmp_path, monkeypatch):
     monkeypatch.setattr(transcript, "MAX_BYTES", 32 * MIB)
-    path = zipped(tmp_path / "run.jsonl.gz", json.dumps(HEADER), " ", 4096)
+    path = zipped(tmp_path / "run.jsonl.gz", json.dumps(HEADER)[:-1], " ", 4096)
 
     assert "larger than 32 MiB" in refusal(lambda: transcript.read(path))
     assert "larger than 32 MiB" in refusal(lambda: decoding.read(path, 32 * MIB))
