@@ -26,12 +26,12 @@ def capture() -> Iterator[Row]:
         rounds = [(timed(unchanged.changes), timed(lambda: _git(agenc, "status"))) for _ in range(ROUNDS)]
         ours, git = map(median, zip(*rounds, strict=True))
         detail = f"{ours:.3f} s over {git:.3f} s; the first capture took {first:.1f} s"
-        yield Row(f"Capture of {FILES:,} unchanged files, over git status", ours / git, 2, detail)
+        yield Row(f"capture of {FILES:,} unchanged files, over git status", ours / git, 2, detail)
 
         without = _step_gap(agenc, REPLY_SECONDS, captured=False)
         gap, instant = (_step_gap(agenc, seconds, captured=True) for seconds in (REPLY_SECONDS, 0))
         detail = f"{gap * 1e3:.1f} ms, and {without * 1e3:.1f} ms without; {instant * 1e3:.0f} ms after instant replies"
-        yield Row("Share of that capture in the step gap", max(0, gap - without) / ours, 0.05, detail)
+        yield Row("share of that capture in the step gap", max(0, gap - without) / ours, 0.05, detail)
 
 
 def _fill(agenc: Agenc) -> None:
