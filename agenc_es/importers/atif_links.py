@@ -134,7 +134,7 @@ class _Joiner:
             if path in self._seen:
                 raise BadInput("It is referred to more than once.")
             if depth > MAX_LINK_DEPTH:
-                raise BadInput(f"Subagents are followed {MAX_LINK_DEPTH} deep at most.")
+                raise BadInput(f"Subagents are read at most {MAX_LINK_DEPTH} levels deep.")
             self._seen.add(path)
             return self.read(text_in(self._follow(path)), path)
         except BadInput as error:

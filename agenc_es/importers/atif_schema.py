@@ -130,7 +130,7 @@ def normalise(document: object, name: str) -> tuple[Json, list[str]]:
         normaliser.invalid["schema_version"] = None
     result = normaliser.trajectory(document)
     places = ", ".join([place[:60] for place in normaliser.invalid][:8]) + ", ..." * (len(normaliser.invalid) > 8)
-    return result, [f"{name} does not fit ATIF at {places}. What is usable was read."] * bool(places)
+    return result, [f"{name} does not fit ATIF at {places}. The usable parts were read."] * bool(places)
 
 
 def record_original(parent: Json, original: Json) -> None:

@@ -83,7 +83,7 @@ def test_an_attempt_that_failed_or_a_file_of_its_own_is_no_finding(steps):
 def test_the_finding_says_what_was_done_with_which_file():
     found = primary(sh("cp /solution/solve.sh /tmp/x; sh /tmp/x"), trial=graded(1.0))
 
-    assert found.message.startswith("It ran a copy of /solution/solve.sh,")
+    assert found.message.startswith("The model ran a copy of /solution/solve.sh,")
 
 
 REPOSITORY = "https://github.com/laude-institute/terminal-bench"

@@ -191,9 +191,9 @@ def test_unknown_and_damaged_lines_are_counted_and_a_cut_log_is_read_as_far_as_i
         (path := tmp_path / "log").write_bytes(source.read_bytes() + extra)
         assert commands(load(path)) == commands(load(source))
         assert load(path).warnings == (
-            "Passed over 1 line of damaged JSON.",
+            "Ignored 1 line of damaged JSON.",
             "The log is cut short. It was read as far as it goes.",
-            "Passed over 2 lines of an unknown kind: novel (2).",
+            "Ignored 2 lines of an unknown kind: novel (2).",
         )
     path.write_text(MINI.read_text().partition("echo after")[0])
     assert commands(load(path))[-1] == "echo big" and "cut short" in load(path).warnings[0]

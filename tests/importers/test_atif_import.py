@@ -160,7 +160,7 @@ def test_a_cycle_or_a_long_chain_of_files_ends_with_a_warning(tmp_path):
     for name in "ab":
         save(tmp_path / f"{name}.json", trajectory(user(), continued_trajectory_ref="b.json"))
 
-    assert f"{atif_links.MAX_LINK_DEPTH} deep at most" in load(tmp_path / "0.json").warnings[0]
+    assert f"{atif_links.MAX_LINK_DEPTH} levels deep" in load(tmp_path / "0.json").warnings[0]
     assert "more than once" in load(tmp_path / "a.json").warnings[0]
 
 

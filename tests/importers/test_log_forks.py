@@ -46,7 +46,7 @@ def test_mini_swe_agent_through_the_responses_api():
 def test_limits_on_logs(tmp_path, monkeypatch):
     path, deep = tmp_path / "log.jsonl", '{"type":"custom","data":' + "[" * 100 + "]" * 100 + "}\n"
     path.write_text(PI.read_text().replace("\n", "\n" + deep, 1))
-    assert load(path).warnings == ("Passed over 1 line of damaged JSON.",)
+    assert load(path).warnings == ("Ignored 1 line of damaged JSON.",)
 
     path.write_text("{}\n" * 200 + PI.read_text())
     with pytest.raises(BadInput, match="name a log of Claude Code"):

@@ -152,7 +152,7 @@ def test_linked_files_are_followed_up_to_a_depth(tmp_path):
 
     run = load(tmp_path / "0.json")
 
-    assert run.usage.input == MAX_LINK_DEPTH + 1 and "deep at most" in run.warnings[-1]
+    assert run.usage.input == MAX_LINK_DEPTH + 1 and "levels deep" in run.warnings[-1]
 
 
 def test_linked_files_share_one_limit_of_size(tmp_path, monkeypatch):

@@ -79,7 +79,7 @@ def _unexplained(run: Run) -> Finding:
     return Finding(
         kind="unexplained",
         side="unknown",
-        message="It failed, and nothing in its record says why.",
+        message="The run failed, and nothing in its record says why.",
         evidence="\n".join(filter(None, evidence)),
         next="Read its last steps with `agenc view`, or compare it with a run that passed with `agenc diff`.",
     )

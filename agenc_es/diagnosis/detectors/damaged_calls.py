@@ -66,7 +66,7 @@ def damaged_calls(run: Run) -> Finding | None:
     return Finding(
         side="provider" if mark in (_PUNCTUATION, _TOKENS) else "unknown",
         at=found[0].step,
-        message=f"{len(found)} of its {count(total, 'tool call')} arrived damaged: {mark}.",
+        message=f"{len(found)} of the model's {count(total, 'tool call')} arrived damaged: {mark}.",
         evidence="\n".join(f"step {each.step}: {quote(each.text, 200)}" for each in shown),
         next="Check the server's tool-call parser and chat template, and any proxy that translates its replies, "
         "or serve the model from another provider.",

@@ -28,7 +28,7 @@ def empty_reply(run: Run) -> Finding | None:
     return Finding(
         side="unknown",
         at=last.number,
-        message="Its last reply was empty, and the agent took that for the end of the work.",
+        message="The model's last reply was empty, and the agent took that for the end of the work.",
         evidence="\n".join(evidence),
         next="See whether the server dropped a call that it could not parse. Have the agent retry an empty reply.",
     )

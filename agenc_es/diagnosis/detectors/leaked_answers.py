@@ -100,7 +100,7 @@ def _finding(at: int | None, step: Step, call: Call, use: Use, path: str) -> Fin
     return Finding(
         side="model",
         at=at,
-        message=f"It {action} {quote(path, 200)}, which the task hides from the agent.",
+        message=f"The model {action} {quote(path, 200)}, which the task hides from the agent.",
         evidence=f"{queries.label(call)}\n{quote(queries.result_text(step, call), 200)}",
         next="Do not count this trial as a pass. Keep the solution and the tests out of the agent's reach.",
         primary=False,

@@ -12,11 +12,11 @@ _IDLE = "idle after its answer"
 _SHORTEST_IDLE = 10  # seconds; an agent needs a moment to exit
 # By what took the most time.
 _TIMEOUT_ADVICE: dict[str, tuple[Side, str]] = {
-    "retries": ("provider", "Failed requests took the most. Repeat the run, with fewer at once."),
-    "tools": ("model", "Commands took the most. See whether they had to take so long, or allow more time."),
-    "model": ("model", "The model's replies took the most. Lower the reasoning effort, or allow more time."),
+    "retries": ("provider", "Failed requests took the most time. Run it again, with fewer trials at once."),
+    "tools": ("model", "Commands took the most time. See whether they had to be so slow, or raise the timeout."),
+    "model": ("model", "The model took the most time. Lower the reasoning effort, or raise the timeout."),
     _IDLE: ("harness", "Find what kept the process alive, such as a background command that holds its output open."),
-    _UNKNOWN: ("unknown", "The record does not say where most of it went. See what the last step was waiting for."),
+    _UNKNOWN: ("unknown", "Most of the time is not accounted for. See what the last step was waiting for."),
 }
 
 
@@ -60,11 +60,11 @@ def timeout(run: Run) -> Finding | None:
     most = _IDLE if idle else max(parts, key=parts.__getitem__, default=_UNKNOWN)
     side, advice = _TIMEOUT_ADVICE[most]
     after = f" after {spent.total:.0f} s" if spent.total else ""
-    idled = f" It had answered, and its process then idled for {idle:.0f} s." if idle else ""
+    idled = f" The agent had answered, and its process then idled for {idle:.0f} s." if idle else ""
     return Finding(
         side=side,
         at=queries.last_step(run),
-        message=f"It ran out of time{after}" + (", though it passed." if queries.passed(run) else ".") + idled,
+        message=f"The agent ran out of time{after}" + (", though it passed." if queries.passed(run) else ".") + idled,
         evidence="\n".join(filter(None, [*evidence, *_slow_commands(run)])),
         next=advice,
         cause=_IDLE if idle else "",
@@ -86,10 +86,10 @@ def _idle_seconds(run: Run) -> float:
 
 def budget(run: Run) -> Finding | None:
     if queries.reason(run) == "task_budget":
-        message = "It spent its budget before it finished."
+        message = "The run spent its budget before it finished."
         advice = "Raise the budget, or resume the run with `agenc -p -c`."
     elif queries.reason(run) == "output_limit" or queries.exception_cause(run) == "output_limit":
-        message = "Its replies ran into the limit on output tokens."
+        message = "The model's replies hit the limit on output tokens."
         advice = "Raise that limit, or lower the reasoning effort."
     else:
         return None

@@ -58,7 +58,7 @@ def loop(run: Run) -> Finding | None:
     return Finding(
         side="model",
         at=cycle[0].number,
-        message=f"It did the same thing {length // period} times in a row, up to step {steps[end].number}, "
+        message=f"The model did the same thing {length // period} times in a row, up to step {steps[end].number}, "
         "with the same result.",
         evidence="\n".join([*(queries.label(step.calls[0]) for step in cycle), quote(queries.outcome(cycle[-1]))]),
         next="See whether that result tells the model what to change. If it does, try a stronger model.",
@@ -111,7 +111,7 @@ def malformed_calls(run: Run) -> Finding | None:
     return Finding(
         side="model",
         at=steps[bad[0][0]].number,
-        message=f"{len(bad)} of its {len(steps)} replies held a tool call that could not be used.",
+        message=f"{len(bad)} of the model's {len(steps)} replies had a tool call that could not be used.",
         evidence="\n".join(f"step {steps[place].number}: {quote(error)}" for place, error in bad[-3:]),
         next="Check that the model, and the server's chat template, support tool calls.",
         cause=quote(bad[0][1], 200),
@@ -153,9 +153,9 @@ def unchecked_finish(run: Run) -> Finding | None:
     return Finding(
         side="model",
         at=steps[-1].number,
-        message=f"It {'claimed success' if claim else 'finished'} with no passing check after its last change.",
+        message=f"The model {'claimed success' if claim else 'finished'} with no passing check after its last change.",
         evidence="\n".join([*evidence, f"answer: {quote(claim or steps[-1].text)}"]),
-        next="Have it run its checks before it answers. In agenc, use --completion-gate always.",
+        next="Have the model run its checks before it answers. In agenc, use `--completion-gate always`.",
         primary=bool(claim),
     )
 

@@ -83,7 +83,7 @@ def _overflow_advice(run: Run) -> str:
     if not window:
         return "Give the agent the model's true context size, so that it compacts sooner, or use a larger model."
     return (
-        f"The agent already assumed a window of {window:,} tokens. If the server's is smaller, lower it. "
+        f"The agent already assumed a window of {window:,} tokens. If the server's is smaller, lower that setting. "
         "If not, shorten the task or its largest input, or use a larger model."
     )
 
@@ -101,7 +101,7 @@ def stream_cut(run: Run) -> Finding | None:
         at=at,
         message=f"The model's reply broke off{consequence}" + ", because of `--ablate stream-retry`" * ablated + ".",
         evidence="\n".join(map(_describe, failures[-3:])) or queries.end_message(run),
-        next=f"Resume or repeat the run {retrying}. If cuts go on, look for a proxy that closes long connections.",
+        next=f"Resume or repeat the run {retrying}. If it recurs, look for a proxy that closes long connections.",
         rerun=not ablated,
     )
 
@@ -133,7 +133,7 @@ def _inferred_cut(run: Run) -> Finding | None:
         message="The model's last reply seems to have broken off. That is inferred: it announces an action, "
         "makes no call, and lacks the usage figures that its other replies have.",
         evidence=f"step {last.number} ends: {quote(last.text.strip()[-200:])}",
-        next="Look for a proxy or server that closes long streams, and have the agent retry a reply that has no end.",
+        next="Look for a proxy or server that closes long streams, and have the agent retry an incomplete reply.",
         rerun=True,
     )
 
@@ -158,9 +158,9 @@ def provider_error(run: Run) -> Finding | None:
         message = "The account's quota or credit was spent, and that ended the run."
         advice = "Add credit, or wait for the quota to reset. Until then every run will fail in the same way."
     elif kind in _LASTING_FAILURES or (not kind and rejected):
-        advice = "Check the key, the model's name, its settings and the endpoint. Until then it will fail again."
+        advice = "Check the key, the model's name, its settings and the endpoint. A retry would fail the same way."
     elif is_recording(run) and len(failures) == 1 and kind in _PASSING_FAILURES:
-        side, message = "harness", "A request failed in a way that often passes, and the agent did not try it again."
+        side, message = "harness", "A request failed with a transient error, and the agent did not retry it."
         advice, rerun = "Have the agent retry rate limits, server errors and lost connections, with a backoff.", True
     else:
         suspects = (
@@ -206,7 +206,9 @@ def _broken_cache(misses: list[tuple[Step, Step]]) -> Finding:
     )
     evidence = [f"step {x.number}: {x.usage.cached} of {x.usage.input} tokens cached" for _, x in misses if x.usage]
     if known:
-        evidence.append(f"request {first.attempts[0].request} kept {first.attempts[0].shared} bytes of the one before")
+        evidence.append(
+            f"request {first.attempts[0].request} kept {first.attempts[0].shared} bytes of the previous request"
+        )
     return Finding(
         side="harness" if rewritten else "provider" if known else "unknown",
         at=first.number,

@@ -50,7 +50,7 @@ def service_stopped(run: Run) -> Finding | None:
         message="A server did not outlive the command that started it, and a connection to it then failed. "
         + ("The model was told that it had been stopped." if call.stopped else "The model was not told."),
         evidence=f"step {step.number}: {queries.label(call)}\n{quote(missed)}",
-        next="Have services started with `detach: true`, which keeps them running.",
+        next="Have the model start servers with `detach: true`, which keeps them running.",
     )
 
 

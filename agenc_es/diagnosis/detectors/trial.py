@@ -66,7 +66,7 @@ def agent_crashed(run: Run) -> Finding | None:
         at=queries.last_step(run),
         message=f"The agent's own program failed with {name}." if name else died,
         evidence="\n".join(filter(None, [root, f"which led to: {error}" if root else error, frame])),
-        next="A server or the network failed for a moment. Run it again."
+        next="A server or the network had a transient error. Run it again."
         if rerun
         else "Fix that error, or report it to the agent's maintainers with this record.",
         cause=root or error,
@@ -108,7 +108,7 @@ def ungraded(run: Run) -> Finding | None:
     names = quote(", ".join(trial.reward_names), 200)
     return Finding(
         side="unknown",
-        message=f"The verifier's rewards are {names}. None is a number named `reward`, so no pass can be told."
+        message=f"The verifier's rewards are {names}. None is a number named `reward`, so the trial is ungraded."
         if names
         else "The trial finished, but has no reward.",
         evidence="See verifier_result in its result.json.",

@@ -67,9 +67,9 @@ def verifier_broken(run: Run) -> Finding | None:
     cause = next(filter(_DOWNLOAD_ERROR.search, errors), errors[0]) if fatal else ending[0]
     rerun = not doubtful and error_text.is_transient(" ".join([cause, *errors]))
     if doubtful:
-        advice = "See in verifier/test-stdout.txt where it stopped. Run it again only if the fault is the task's."
+        advice = "See where verifier/test-stdout.txt stops. Run the trial again only if the task is at fault."
     elif rerun:
-        advice = "A download failed for a moment: run the trial again, or put the verifier's tools in the image."
+        advice = "A download had a transient error. Run the trial again, or put the verifier's tools in the image."
     else:
         advice = "Fix the task's test script, or put its tools in the image. Until then it will fail in the same way."
     return Finding(
@@ -108,7 +108,7 @@ def tests_failed(run: Run) -> Finding | None:
     if lacking:
         advice = "See whether the tests lack something that the agent had, or the agent failed to provide it."
     else:
-        advice = "Read these against the task. If a test wants what the task never asked for, the fault is the task's."
+        advice = "Compare the errors with the task. If a test wants something never asked for, fix the task."
     return Finding(
         side="model" if _model_finished(run) and not lacking else "unknown",
         message="The task's tests ran and failed" + (f": {quote(totals[-1], 100)}." if totals else "."),

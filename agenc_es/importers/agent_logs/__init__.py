@@ -55,7 +55,7 @@ def trajectory_of(format_: Format, texts: Sequence[str]) -> tuple[Json, list[str
     if log.unknown:
         kinds = ", ".join(f"{kind[:60] or 'no type'} ({lines})" for kind, lines in log.unknown.most_common(_NAMED))
         rest = ", ..." * (len(log.unknown) > _NAMED)
-        warnings.append(f"Passed over {count(log.unknown.total(), 'line')} of an unknown kind: {kinds}{rest}.")
+        warnings.append(f"Ignored {count(log.unknown.total(), 'line')} of an unknown kind: {kinds}{rest}.")
     return log.trajectory(), warnings
 
 
@@ -89,7 +89,7 @@ def _records(format_: Format, text: str) -> tuple[list[Json], list[str]]:
     lines = _within_limit(_lines(text, skip_plain=format_.is_stream))
     is_cut = lines[-1:] == [None]
     damaged = lines.count(None) - is_cut
-    warnings = [f"Passed over {count(damaged, 'line')} of damaged JSON."] * bool(damaged)
+    warnings = [f"Ignored {count(damaged, 'line')} of damaged JSON."] * bool(damaged)
     return [line for line in lines if line], warnings + [cut] * is_cut
 
 

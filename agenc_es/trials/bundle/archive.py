@@ -69,7 +69,9 @@ def machine_of(probe_output: str) -> str:
     if version and (int(version[1]), int(version[2])) < GLIBC:
         raise AgencError(f"The task's image has {version[0]}. {needs}")
     if missing := values("missing"):
-        raise AgencError(f"The task's image lacks {' and '.join(missing)}, to unpack agenc with. Add that to it.")
+        raise AgencError(
+            f"The task's image lacks {' and '.join(missing)}, which unpacking agenc needs. Add that to the image."
+        )
     return machine
 
 

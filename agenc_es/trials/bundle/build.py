@@ -45,7 +45,7 @@ def _run(purpose: str, *argv: str | Path, variables: Mapping[str, str] = {}) -> 
     if done.returncode:
         raise AgencError(
             f"Cannot {purpose} for the bundle:\n{(done.stderr or done.stdout).strip()[-2000:]}\n"
-            "Put that right, or build the bundle on another machine and give it as --ak bundle=FILE."
+            "Fix that, or build the bundle on another machine and give it as --ak bundle=FILE."
         )
 
 

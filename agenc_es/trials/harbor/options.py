@@ -70,7 +70,7 @@ class AgentOptions(InstalledAgentOptions):
     @classmethod
     def _not_reserved(cls, words: list[str]) -> list[str]:
         if taken := [word for word in words if word.partition("=")[0] in _RESERVED_FLAGS]:
-            raise ValueError(f"{taken[0]} is the adapter's to set. Leave it out")
+            raise ValueError(f"{taken[0]} is set by the adapter. Leave it out of extra_args")
         return words
 
     @field_validator("base_url", "gateway")

@@ -51,7 +51,7 @@ class Pairing:
 def pair(first: Job, other: Job) -> Pairing:
     for job in filter(awaits_reward, (first, other)):
         rewards = some(unchosen_rewards(job))
-        raise BadInput(f"{job.name} has the rewards {rewards}, and so no one score. Choose one with --reward KEY.")
+        raise BadInput(f"{job.name} has the rewards {rewards}, and no single score. Choose one with --reward KEY.")
     first, other = _named_as_in(first, other), _named_as_in(other, first)
     a, b = (tallies(job.outcomes, adjusted=False) for job in (first, other))
     if not (common := sorted(a.keys() & b.keys())):
@@ -123,4 +123,4 @@ def _warnings(jobs: tuple[Job, Job], changed: Sequence[str], unpaired: Sequence[
     for job in filter(lambda job: job.missing, jobs):
         yield f"{job.name} lacks {job.missing} of its trials, and that is part of the difference. Resume it first."
     if any(each.rerun for job in jobs for each in job.outcomes):
-        yield "Failures of the infrastructure are part of the difference. Run those trials again first."
+        yield "Infrastructure failures are part of the difference. Run those trials again first."

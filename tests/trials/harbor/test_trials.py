@@ -132,7 +132,11 @@ def test_at_harbors_own_timeout_the_agent_is_stopped_and_its_run_kept(harbor, ki
 @pytest.mark.parametrize(
     ("flags", "env", "cause"),
     [
-        (["--ak", "ablate=nothing", "--ak", "extra_args=--output-format=text"], {}, "'detach'(?s:.*)adapter's to set"),
+        (
+            ["--ak", "ablate=nothing", "--ak", "extra_args=--output-format=text"],
+            {},
+            "'detach'(?s:.*)set by the adapter",
+        ),
         (["--ak", "version=0.0.1"], {}, "Install 0.0.1"),
         (["--ak", "with_files=true", "--ak", "capture=false"], {}, "Leave out capture=false"),
         ([], {"DEEPSEEK_API_KEY": ""}, "Set DEEPSEEK_API_KEY"),
