@@ -9,6 +9,7 @@ from contextlib import suppress
 import click
 
 from agenc_es.commands import COMMANDS, load_command
+from agenc_es.commands._usage_errors import usage_message
 from agenc_es.ui import plain
 from agenc_es.util.errors import AgencError, describe_error
 
@@ -21,9 +22,7 @@ def dispatch(arguments: list[str]) -> int:
         code = _run(arguments) or 0
         sys.stdout.flush()
     except click.UsageError as error:
-        cause = _usage_message(error)
-        cause += "" if cause.endswith((".", "?")) else "."
-        code, message = 2, f"{cause} See `{error.ctx.command_path if error.ctx else 'agenc'} --help`."
+        code, message = 2, usage_message(error, arguments)
     except (click.Abort, KeyboardInterrupt):
         code = 130
     except (BrokenPipeError, SystemExit):  # click turns a broken pipe into an exit
@@ -64,14 +63,3 @@ def _open_streams() -> None:
         stream = getattr(sys, name) or io.TextIOWrapper(io.BufferedWriter(io.FileIO(number, "w", closefd=False)))
         stream.reconfigure(errors="replace")
         setattr(sys, name, stream)
-
-
-def _usage_message(error: click.UsageError) -> str:
-    from difflib import get_close_matches
-
-    if not isinstance(error, click.NoSuchOption):
-        return " ".join(error.format_message().split())
-    known = error.ctx.command.get_params(error.ctx) if error.ctx else []
-    flags = [flag for each in known for flag in each.opts + each.secondary_opts]
-    near = get_close_matches("--output-format" if error.option_name == "--json" else error.option_name, flags, 1, 0.7)
-    return f"There is no flag {error.option_name}." + "".join(f" Did you mean {flag}?" for flag in near)

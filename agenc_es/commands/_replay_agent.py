@@ -16,8 +16,13 @@ class TakesAgentCommand(click.Command):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.params += [
-            click.Option(["--home"], metavar="DIR", help="With a command: copy this folder into its empty HOME."),
-            click.Option(["--ignore"], metavar="REGEX", multiple=True, help="With a command: let such text differ."),
+            click.Option(["--home"], metavar="DIR", help="With a COMMAND: copy this folder into its empty HOME."),
+            click.Option(
+                ["--ignore"],
+                metavar="REGEX",
+                multiple=True,
+                help="With a COMMAND: let matching text differ in its requests. Repeatable.",
+            ),
         ]
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:

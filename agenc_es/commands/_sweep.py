@@ -49,11 +49,11 @@ class Row:
 
 def sweep(found: Sequence[str], flags: Flags, as_json: bool, junit: str | None) -> int:
     if not flags["fault"]:
-        raise BadInput("--fault-wait bounds the wait after a fault. Add --fault.")
+        raise BadInput("--fault-wait limits the wait after a fault. Add --fault.")
     agent: AgentCommand | None = flags["agent"]
     choices = list(map(parse_choice, flags["fault"]))
     if clash := next((name for name in _NOT_WITH_FAULTS if flags.get(name)), None):
-        raise BadInput(f"--{clash} does not go with --fault, where each case must recover. Drop one or the other.")
+        raise BadInput(f"--{clash} cannot be used with --fault, since each case must recover. Drop one or the other.")
     rows: list[Row] = []
     if not as_json:
         plain.note("Each case is KIND@N, where N is the model request that fails.")
@@ -84,7 +84,7 @@ def _sweep_for(agent: AgentCommand | None, flags: Flags) -> Sweep:
             raise BadInput("--with gives its folders to real tools, and a sweep of agenc's own run has none. Drop it.")
         return OwnSweep(flags["ablate"], flags["ignore_wording"])
     if flags["ablate"]:
-        raise BadInput("An ablation changes agenc's own harness. Drop it, or the command.")
+        raise BadInput("--ablate changes agenc's own harness, not another agent. Drop it, or drop the command.")
     from agenc_es.replay.sweep_agent import AgentSweep  # only this starts processes
 
     wait = WAIT_SECONDS if flags["fault_wait"] is None else flags["fault_wait"]

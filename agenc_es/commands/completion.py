@@ -79,7 +79,15 @@ complete -c agenc -f -k -a '(__agenc_complete)'
 @click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion(shell: str) -> None:
-    """Print the script that gives a shell Tab completion."""
+    """Print a shell's Tab completion script.
+
+    Add it to your shell's start-up files once. For zsh, ~/.zshrc must already run compinit.
+
+    \b
+    Examples:
+      agenc completion bash >> ~/.bashrc
+      agenc completion fish > ~/.config/fish/completions/agenc.fish
+    """
     print(_SCRIPTS[shell], end="")
 
 

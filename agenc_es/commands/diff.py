@@ -42,7 +42,16 @@ _ROWS: dict[str, tuple[str, Callable[[Any], str]]] = {
 @click.argument("b")
 @json_option
 def diff(a: str, b: str, as_json: bool) -> None:
-    """Show where two runs of one task part."""
+    """Show where two runs of one task first differ.
+
+    A and B are each a session's id or the start of it, `last` (the latest session), a transcript, an ATIF file, another
+    agent's log, or a Harbor trial's folder. To compare two jobs, use `agenc report`.
+
+    \b
+    Examples:
+      agenc diff 0859e2be last
+      agenc diff jobs/old/fix-git__1 jobs/new/fix-git__1
+    """
     runs = _one_run(a), _one_run(b)
     compared = compare(*quoted_text.masked_alike(runs, targets.secrets_of(a) | targets.secrets_of(b)))
     if as_json:

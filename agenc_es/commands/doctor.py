@@ -14,7 +14,12 @@ from agenc_es.ui.checks import run_doctor
 def doctor(as_json: bool, **flags: Any) -> int:
     """Check that the model, the sandbox and MCP servers work.
 
-    It has the model read one file in a temporary folder, which costs a few thousand tokens. The exit code is 1 if a
-    run with these flags would fail.
+    The model is asked to read one file in a temporary folder, which costs a few thousand tokens. The exit code is 1 if
+    a run with these flags would fail.
+
+    \b
+    Examples:
+      agenc doctor
+      agenc doctor --provider ollama --model qwen3:8b
     """
     return run_doctor(session_options(flags), as_json=as_json)

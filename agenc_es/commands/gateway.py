@@ -24,17 +24,33 @@ from agenc_es.util.redaction import MIN_KEY_LENGTH, Redactor
 
 
 @click.command()
-@click.option("--provider", metavar="NAME", help="Where model calls go. Default: the one whose key is set.")
-@click.option("--base-url", metavar="URL", help="The provider's address.")
-@click.option("--host", metavar="ADDRESS", default="127.0.0.1", help="Listen there. Default: 127.0.0.1.")
-@click.option("--port", metavar="N", type=click.IntRange(0, 65535), default=8722, help="Default: 8722; 0 is any.")
+@click.option(
+    "--provider", metavar="NAME", help="The provider that model calls go to. Default: the one whose key is set."
+)
+@click.option("--base-url", metavar="URL", help="The provider's API address.")
+@click.option("--host", metavar="ADDRESS", default="127.0.0.1", help="The address to listen on. Default: 127.0.0.1.")
+@click.option(
+    "--port",
+    metavar="N",
+    type=click.IntRange(0, 65535),
+    default=8722,
+    help="The port to listen on. Default: 8722; 0 picks one.",
+)
 @click.option("--deny", metavar="PATTERN", multiple=True, help="Also refuse this HOST or HOST/PATH. Repeatable.")
-@click.option("--deny-file", metavar="FILE", multiple=True, help="The same, with a pattern a line. Repeatable.")
-@click.option("--no-default-deny", is_flag=True, help="Do not refuse the known homes of benchmark answers.")
+@click.option("--deny-file", metavar="FILE", multiple=True, help="Read --deny patterns, one a line. Repeatable.")
+@click.option("--no-default-deny", is_flag=True, help="Allow the sites known to publish benchmark answers.")
 @click.option("--allow-private", is_flag=True, help="Let trials reach this machine and its private networks.")
-@click.option("--log", metavar="FILE", help="Append the calls there. Default: standard output.")
+@click.option("--log", metavar="FILE", help="Append the log of calls to FILE. Default: standard output.")
 def gateway(host: str, port: int, log: str | None, **flags: Any) -> None:
-    """Hold the key for a benchmark job, and filter and log its traffic."""
+    """Hold the key for a benchmark job, and filter and log its traffic.
+
+    The gateway is a proxy between the trials and the network. A trial gets a token in place of the provider's key, and
+    is refused the sites that publish benchmark answers. It prints the Harbor command to use, and runs until Ctrl-C.
+
+    \b
+    Example:
+      agenc gateway --provider deepseek --log calls.jsonl
+    """
     if not host.strip():  # to a socket, no address is every address
         raise BadInput("--host is empty. Give the address to listen on, such as 127.0.0.1.")
     patterns = [*(() if flags["no_default_deny"] else ANSWERS), *flags["deny"]]
@@ -74,7 +90,7 @@ def _upstream(provider: str | None, base_url: str | None, keys: Keys) -> tuple[s
     try:
         chosen = models.choose([flags], os.environ, keys)
     except models.NoModel:
-        advice = "Set one's key, such as DEEPSEEK_API_KEY, or give --base-url."
+        advice = "Set a provider's key, such as DEEPSEEK_API_KEY, or give --base-url."
         raise AgencError(f"The gateway has no provider to forward to. {advice}") from None
     return chosen["provider"], chosen["base_url"]
 

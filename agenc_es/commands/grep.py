@@ -63,10 +63,14 @@ class _Searched(NamedTuple):
 @click.command()
 @click.argument("pattern")
 @click.argument("names", metavar="TARGET...", nargs=-1, required=True)
-@click.option("-i", "--ignore-case", is_flag=True, help="Take upper and lower case as the same.")
+@click.option("-i", "--ignore-case", is_flag=True, help="Ignore case.")
 @click.option("-F", "--fixed-strings", is_flag=True, help="PATTERN is plain text.")
-@click.option("-E", "--extended-regexp", is_flag=True, expose_value=False, help="Changes nothing: this is the default.")
-@click.option("-c", "--count", is_flag=True, help="Count lines in each run, and runs that passed and failed.")
+@click.option(
+    "-E", "--extended-regexp", is_flag=True, expose_value=False, help="PATTERN is a regular expression (the default)."
+)
+@click.option(
+    "-c", "--count", is_flag=True, help="Count matching lines in each run, and how many passing and failing runs match."
+)
 @click.option("-l", "--files-with-matches", "only_names", is_flag=True, help="Print only the names of runs that match.")
 @click.option(
     "--in",
@@ -89,10 +93,19 @@ def grep(
     reward: str | None,
     as_json: bool,
 ) -> int:
-    """Search the calls, results and messages of runs.
+    """Search the tool calls, results and messages of runs.
 
-    PATTERN is a Python regular expression; put -- before one that begins with a dash. The exit code is 0 if a line
-    matches, 1 if none does, and 2 if something could not be read.
+    PATTERN is a Python regular expression. Put -- before a pattern that begins with a dash.
+
+    Each TARGET is a session's id or the start of it, `last` (the latest session), a transcript, an ATIF file, another
+    agent's log, a folder of such files, or the folder of a Harbor trial or job.
+
+    The exit code is 0 if a line matches, 1 if none does, and 2 if something could not be read.
+
+    \b
+    Examples:
+      agenc grep -i 'permission denied' jobs/nightly
+      agenc grep -c --in calls 'git push' jobs/nightly
     """
     compiled = _compile(re.escape(pattern) if fixed_strings else pattern, ignore_case)
     choice, counts, unreadable = RewardChoice(reward), list[_Count](), list[dict[str, str]]()

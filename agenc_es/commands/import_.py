@@ -19,10 +19,20 @@ from agenc_es.util.errors import BadInput, message_naming
 
 
 @click.command("import")
-@click.argument("paths", nargs=-1, required=True)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @json_option
 def import_(paths: tuple[str, ...], as_json: bool) -> int:
-    """Copy transcripts, ATIF, trials and jobs into the store. Other agents' logs too. Twice is once."""
+    """Copy transcripts, ATIF files, other agents' logs and jobs into the store.
+
+    Each PATH is such a file, a folder of them, or the folder of a Harbor trial or job. Importing the same file again
+    adds nothing, and a bad file does not stop the rest.
+
+    Import runs to see them in `agenc ls` or to query them with SQL. The other commands read files directly.
+
+    \b
+    Example:
+      agenc import jobs/nightly
+    """
     imported, failed = [], False
     with open_store() as store:
         for path in targets.expand(paths, atif=True):

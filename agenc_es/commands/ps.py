@@ -13,7 +13,10 @@ from agenc_es.ui import plain
 @click.command()
 @json_option
 def ps(as_json: bool) -> None:
-    """List the services that runs have left running."""
+    """List the services that runs have left running.
+
+    A service is a process, such as a server, that the model started and that outlives its run. `agenc stop` stops it.
+    """
     found = []
     if has_store():
         with open_store() as store:

@@ -11,12 +11,21 @@ from agenc_es.util.errors import BadInput
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, metavar="-- COMMAND...")
-@click.option("--upstream", metavar="URL", help="The provider's base URL. Default: where each variable pointed before.")
+@click.option(
+    "--upstream", metavar="URL", help="Forward calls to this base URL. Default: where each variable pointed before."
+)
 def record(command: tuple[str, ...], upstream: str | None) -> int:
     """Run another agent, and record its model calls as a session.
 
-    OPENAI_BASE_URL, OPENAI_API_BASE and ANTHROPIC_BASE_URL point the command at a proxy on loopback. For an agent that
-    takes a flag, {url} in an argument is the proxy's address, as is AGENC_RECORD_URL. Keys are never stored.
+    COMMAND runs with OPENAI_BASE_URL, OPENAI_API_BASE and ANTHROPIC_BASE_URL pointing at a recording proxy on loopback.
+    For an agent that takes its address as a flag, write {url} in an argument, or read AGENC_RECORD_URL.
+
+    Keys are never stored. The exit code is the command's.
+
+    \b
+    Examples:
+      agenc record -- claude -p "fix the test"
+      agenc record --upstream http://localhost:8000/v1 -- my-agent --api '{url}/v1'
     """
     if not command:
         raise BadInput('Give the agent\'s command, as in `agenc record -- claude -p "fix the test"`.')

@@ -47,34 +47,55 @@ class Report:
 
 
 @click.command(cls=TakesAgentCommand)
-@click.argument("names", metavar="TARGETS...", nargs=-1, required=True)
+@click.argument("names", metavar="TARGET...", nargs=-1, required=True)
 @click.option("--expect", type=VERDICT, help="Fail on any other verdict.")
-@click.option("--ignore-wording", is_flag=True, help="Compare decisions only.")
+@click.option("--ignore-wording", is_flag=True, help="Compare only decisions, and allow changes of wording.")
 @ablate_option
 @click.option("--execute", is_flag=True, help="Really run the tools, in a sandboxed scratch copy.")
-@click.option("--check", metavar="CMD", help="With --execute or a command: run this, and fail if it does.")
-@click.option("--with", "with_paths", multiple=True, metavar="PATH", help="Copy this in for real tools, such as .venv.")
+@click.option("--check", metavar="CMD", help="With --execute or a COMMAND: run CMD afterwards, and fail if it fails.")
+@click.option(
+    "--with",
+    "with_paths",
+    multiple=True,
+    metavar="PATH",
+    help="When tools really run: also copy this path, such as .venv. Repeatable.",
+)
 @click.option("--update", is_flag=True, help="Rewrite transcripts whose wording alone has changed.")
-@click.option("--accept", is_flag=True, help="As --update, and take in changed behaviour where the replies still fit.")
+@click.option(
+    "--accept", is_flag=True, help="Like --update, but also accept changed behaviour if the recorded replies still fit."
+)
 @click.option(
     "--fault",
     metavar="KIND[@N]",
     multiple=True,
-    help="Fail model request N (not a step or an event), and see if it recovers. Try `all`.",
+    help="Make model request N (not a step or an event) fail, and check the recovery. `all` tries every kind.",
 )
-@click.option("--fault-wait", type=float, metavar="SECONDS", help="How long a command may then be silent. Default: 60.")
+@click.option(
+    "--fault-wait", type=float, metavar="SECONDS", help="How long a COMMAND may be silent after a fault. Default: 60."
+)
 @click.option("--junit", metavar="FILE", help="Also write JUnit XML.")
 @json_option
 def replay(names: tuple[str, ...], as_json: bool, junit: str | None, **flags: Any) -> int:
-    """Drive today's harness through recordings, offline.
+    """Check offline that agenc still behaves as in a recording.
 
-    For a recording of another agent, give today's command for that agent after `--`.
+    The recorded responses and tool results are fed to the installed agenc, and what it does is compared with what was
+    recorded. No key is needed. To test another agent against a recording from `agenc record`, give its command after
+    --.
 
-    A folder means the transcripts directly in it. Exits 0 if all pass, 1 if any fails, 2 if any cannot be read.
+    Each TARGET is a session's id or the start of it, `last` (the latest session), a transcript, a folder of
+    transcripts, or the folder of a Harbor trial or job.
+
+    The exit code is 0 if all pass, 1 if any fails, and 2 if any cannot be read.
+
+    \b
+    Examples:
+      agenc replay tests/transcripts
+      agenc replay last --fault all
+      agenc replay run.jsonl -- claude -p "fix the test"
     """
     flags["ablate"] = checked(ablations, flags["ablate"], "--ablate")
     if flags["check"] and not (flags["execute"] or flags["agent"]):
-        raise BadInput("--check runs beside real tools. Add --execute.")
+        raise BadInput("--check needs the tools to really run. Add --execute.")
     flags["update"] |= flags["accept"]
     if flags["update"] and (flags["ablate"] or flags["execute"] or flags["ignore_wording"]):
         raise BadInput("--update and --accept rewrite transcripts. Run them without the other replay options.")
@@ -111,14 +132,14 @@ def replay(names: tuple[str, ...], as_json: bool, junit: str | None, **flags: An
 
 
 def _recordings_in(names: tuple[str, ...]) -> list[str]:
-    """A job's trials of other agents are passed over. One that is named by itself is kept, so that it is reported."""
+    """A job's trials of other agents are skipped. A trial that is named by itself is kept, so that it is reported."""
     expanded = targets.expand(names)
     others = {each: agent for each in expanded if each not in names and (agent := _other_agent(each))}
     agents = ", ".join(dict.fromkeys(others.values()))
     if all(each in others for each in expanded):
         raise BadInput(f"There is nothing to replay: every trial is of {agents}. Read them with `agenc why` or `view`.")
     if others:
-        plain.note(f"Passing over {count(len(others), 'trial')} of {agents}: only agenc's own runs can be replayed.")
+        plain.note(f"Skipping {count(len(others), 'trial')} of {agents}: only agenc's own runs can be replayed.")
     return [each for target in expanded if target not in others for each in _recordings(target)]
 
 

@@ -26,8 +26,13 @@ from agenc_es.util.errors import BadInput
 @click.command()
 @click.argument("job")
 @click.argument("other", required=False, metavar="[JOB]")
-@click.option("--format", "format_", type=click.Choice(["table", "json", "markdown", "csv"]), help="Default: table.")
-@click.option("--review", metavar="FILE", help="A reviewer's rulings, which overrule the adjusted score's.")
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["table", "json", "markdown", "csv"]),
+    help="What to print. Default: table.",
+)
+@click.option("--review", metavar="FILE", help="Apply a reviewer's rulings from FILE to the adjusted score.")
 @click.option("--rerun-script", "script", is_flag=True, help="Print a bash script that runs the lost trials again.")
 @reward_option
 @json_option
@@ -40,7 +45,15 @@ def report(
     script: bool = False,
     reward: str | None = None,
 ) -> int:
-    """Score a Harbor job, or compare two."""
+    """Score a Harbor job, or compare two.
+
+    JOB is the folder that `harbor run` wrote. Any agent may have run it. Two jobs are compared task by task.
+
+    \b
+    Examples:
+      agenc report jobs/nightly
+      agenc report jobs/before jobs/after --format markdown
+    """
     if as_json and format_ not in (None, "json"):
         raise BadInput(f"--json and --format {format_} ask for different things. Keep one of them.")
     if script and (other or as_json or format_):

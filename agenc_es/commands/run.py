@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import shlex
 import sys
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from agenc_es import __version__
-from agenc_es.commands import COMMANDS
+from agenc_es.commands._help import MainCommand
 from agenc_es.commands._options import Flags, run_headless, run_options, session_options
+from agenc_es.commands._usage_errors import mistyped_command
 from agenc_es.util.errors import BadInput
 
 if TYPE_CHECKING:
@@ -21,30 +21,32 @@ if TYPE_CHECKING:
 
 _PICK = "\0"  # the value of a bare -r: no argument can hold it
 _HEADLESS_ONLY = ("output_format", "input_format", "deadline", "deadline_reserve", "check", "check_timeout")
-_NAMES_IN_OTHER_TOOLS = {"help": "--help", "version": "--version", "list": "ls", "resume": "-c", "login": "onboard"}
 
 
-class _ListsCommands(click.Command):
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        summaries = [click.Command(name, help=summary) for name, summary in COMMANDS.items()]
-        click.Group(commands=summaries).format_commands(ctx, formatter)
-
-
-@click.command(cls=_ListsCommands)
+@click.command(cls=MainCommand)
 @click.argument("prompt", nargs=-1)
-@run_options
-@click.option("-c", "--continue", "continue_", is_flag=True, help="Go on with this project's latest session.")
+@click.option("-c", "--continue", "continue_", is_flag=True, help="Continue this project's latest session.")
 @click.option(
-    "-r", "--resume", metavar="[ID]", is_flag=False, flag_value=_PICK, help="Go on with that session, or pick one."
+    "-r", "--resume", metavar="[ID]", is_flag=False, flag_value=_PICK, help="Continue session ID, or pick from a list."
 )
-@click.option("--moved-to", metavar="DIR", help="With -r: the session's folder is now there.")
+@click.option("--moved-to", metavar="DIR", help="With -r: the session's folder has moved to DIR.")
+@run_options
 @click.version_option(__version__, message="agenc %(version)s")
 def run(**flags: Any) -> int:
     """A coding agent whose every run is a replayable log.
 
-    `agenc [PROMPT]` opens an interactive session; put -- before a PROMPT that begins like a command. `agenc -p TASK`
-    does one task; what is piped in is added to TASK, or is the task. In the commands below, a TARGET is a session's id
-    or the start of one, `last`, a transcript, an ATIF file, or a Harbor trial or job folder.
+    `agenc [PROMPT]` opens an interactive session. `agenc -p PROMPT` runs one task and exits; piped input is added to
+    PROMPT, or is the whole task. Put -- before a PROMPT that begins with a command's name or a dash.
+
+    `agenc COMMAND --help` explains each command below. Most take a TARGET: a session's id or the start of it, `last`
+    (the latest session), a transcript, an ATIF file, or the folder of a Harbor trial or job.
+
+    \b
+    Examples:
+      agenc onboard                            # pick a model and save its key
+      agenc -p "make the failing test pass"    # run one task
+      agenc -p -c "add a changelog entry"      # continue that session
+      agenc why last                           # find out what went wrong
     """
     if flags["print_"]:
         return run_headless(flags, lambda headless: _prepare(headless, flags))
@@ -81,23 +83,9 @@ def _require_one_session(flags: Flags) -> None:
         raise BadInput("-c takes the latest session and -r a named one. Give one of them.")
 
 
-def _command_meant(words: Sequence[str]) -> str | None:
-    """`agenc shwo` and `agenc shwo last` are typos; a longer sentence is a prompt."""
-    from difflib import get_close_matches
-
-    if known := _NAMES_IN_OTHER_TOOLS.get(" ".join(words)):
-        return known
-    if not 0 < len(words) <= 2 or " " in words[0]:
-        return None
-    return next(iter(get_close_matches(words[0], COMMANDS, 1, 0.7)), None)
-
-
 def _require_interactive(flags: Flags) -> None:
-    words = flags["prompt"]
-    if "--" not in sys.argv and (meant := _command_meant(words)):
-        cause = "A command comes before its flags" if meant == words[0] else f"There is no command {words[0]}"
-        advice = f"To send it as a prompt, put -- before it: `agenc -- {shlex.join(words)}`."
-        raise BadInput(f"{cause}. Did you mean `agenc {meant}`? {advice}")
+    if "--" not in sys.argv and (mistake := mistyped_command(flags["prompt"])):
+        raise BadInput(f"{mistake} To send it as a prompt, put -- before it: `agenc -- {shlex.join(flags['prompt'])}`.")
     for name in _HEADLESS_ONLY:
         if flags[name] is not None:
             raise BadInput(f"--{name.replace('_', '-')} is for a headless run. Add -p, or leave it out.")

@@ -33,10 +33,22 @@ POLL_SECONDS = 0.1
 @click.option(
     "--response", type=int, metavar="N", help="Print the exact bytes that the provider sent in answer to request N."
 )
-@click.option("--full", is_flag=True, help="Every event, with nothing shortened.")
+@click.option("--full", is_flag=True, help="Print every event, with nothing shortened.")
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
 def show(target: str, request: int | None, response: int | None, full: bool, follow: bool) -> None:
-    """Show a run's timeline, or one request or response."""
+    """Show a run's timeline, or one request or response.
+
+    TARGET is a session's id or the start of it, `last` (the latest session), a transcript, an ATIF file, another
+    agent's log, or a Harbor trial's folder.
+
+    The first column is the event's number. Model requests are numbered #1, #2 and so on: those are the numbers that
+    --request, --response and `agenc fork --at` take.
+
+    \b
+    Examples:
+      agenc show last
+      agenc show last --request 3 | jq .messages
+    """
     if request is not None and response is not None:
         raise BadInput("--request and --response each print one body. Give one of them.")
     if follow and (request is not None or response is not None or targets.is_path(target)):
@@ -62,7 +74,7 @@ def show(target: str, request: int | None, response: int | None, full: bool, fol
     for line in chain(timeline.lines(source.log.records), timeline.lines(later)):
         plain.say(line)
     if follow and timeline.state.in_turn:
-        plain.note("The run stopped without ending its turn. `agenc -p -c` carries it on.")
+        plain.note("The run stopped without ending its turn. `agenc -p -c` continues it.")
     plain.say(timeline.footer())
     if timeline.has_shortened:
         sys.stdout.flush()

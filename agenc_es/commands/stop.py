@@ -12,7 +12,16 @@ from agenc_es.util.errors import AgencError, BadInput
 @click.command()
 @click.argument("name", metavar="ID|PID")
 def stop(name: str) -> None:
-    """Stop a service, or a session's services, with all descendants."""
+    """Stop a service, or a session's services, with all child processes.
+
+    Give a service's PID, as `agenc ps` lists it. To stop all the services of a session, give the session's ID or the
+    start of it, or `last`.
+
+    \b
+    Examples:
+      agenc stop 4242
+      agenc stop last
+    """
     found = []
     if has_store():
         with open_store() as store:

@@ -14,9 +14,18 @@ from agenc_es.util.errors import BadInput
 
 @click.command()
 @click.argument("folder", default=".")
-@click.option("--revoke", is_flag=True, help="Take the trust back.")
+@click.option("--revoke", is_flag=True, help="Stop trusting the project.")
 def trust(folder: str, revoke: bool) -> None:
-    """Let a project's own .agenc/config.toml, .mcp.json and hooks take effect."""
+    """Let a project's own config, MCP servers and hooks take effect.
+
+    Read the project's .agenc/config.toml, .agenc/config.local.toml, .mcp.json and the hooks in .claude first: they can
+    run commands and loosen the sandbox. Trust lasts until they change. FOLDER is the current folder by default.
+
+    \b
+    Examples:
+      agenc trust
+      agenc trust --revoke ~/src/app
+    """
     if not Path(folder).is_dir():
         raise BadInput(f"{folder} is not a folder. Name the project whose config you have read.")
     root, home = workspace_at(folder).root, agenc_home()

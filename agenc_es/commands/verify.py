@@ -16,9 +16,21 @@ _REBUILD = "Run `agenc verify --rebuild`."
 
 @click.command()
 @click.argument("target", required=False)
-@click.option("--rebuild", is_flag=True, help="First write the store's SQL tables again, from its events.")
+@click.option("--rebuild", is_flag=True, help="First rebuild the store's SQL tables from its events.")
 def verify(target: str | None, rebuild: bool) -> int:
-    """Check the hashes of one run, or of the whole store."""
+    """Check one run, or the whole store, for damage.
+
+    It checks the hashes of the events and their stored content. TARGET is a session's id or the start of it, `last`
+    (the latest session), a transcript, a folder of transcripts, or the folder of a Harbor trial or job. With no TARGET,
+    the store's SQL tables are checked too.
+
+    The exit code is 1 if anything is damaged.
+
+    \b
+    Examples:
+      agenc verify
+      agenc verify run.jsonl
+    """
     if target and rebuild:
         raise BadInput("--rebuild is for the whole store. Leave out the target.")
     problems, names = [], targets.expand((target,)) if target else []

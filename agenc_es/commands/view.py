@@ -24,10 +24,21 @@ from agenc_es.util.words import count
 
 @click.command()
 @click.argument("target")
-@click.option("-o", "--output", "destination", metavar="FILE", help="Write it here, and open no browser.")
+@click.option("-o", "--output", "destination", metavar="FILE", help="Write the page here, and open no browser.")
 @reward_option
 def view(target: str, destination: str | None, reward: str | None = None) -> None:
-    """Make one offline HTML page of a run or a job."""
+    """Make one offline HTML page of a run or a job.
+
+    TARGET is a session's id or the start of it, `last` (the latest session), a transcript, an ATIF file, another
+    agent's log, a folder of such files, or the folder of a Harbor trial or job.
+
+    Without -o, the page goes to a temporary file, which is opened in your browser if there is a display.
+
+    \b
+    Examples:
+      agenc view last
+      agenc view jobs/nightly -o nightly.html
+    """
     output.require_not_an_input(destination, targets.files_of((target,), atif=True))
     # A page is made to be shared, so it names the target without the folders above it.
     title = os.path.basename(os.path.abspath(target))

@@ -80,8 +80,16 @@ class _Job:
 @click.command()
 @click.argument("target")
 @click.option("--all", "list_all", is_flag=True, help="List every trial of a job, in place of the groups.")
-@click.option("--kind", multiple=True, type=click.Choice(_KINDS), metavar="KIND", help="Only findings of this kind.")
-@click.option("--side", multiple=True, type=click.Choice(get_args(Side)), help="Only findings on this side.")
+@click.option(
+    "--kind",
+    multiple=True,
+    type=click.Choice(_KINDS),
+    metavar="KIND",
+    help="Only findings of this kind, such as stream_cut.",
+)
+@click.option(
+    "--side", multiple=True, type=click.Choice(get_args(Side)), help="Only findings that are this side's fault."
+)
 @click.option("--task", multiple=True, metavar="PATTERN", help="Only trials of this task. * and ? are wildcards.")
 @reward_option
 @json_option
@@ -94,7 +102,18 @@ def why(
     reward: str | None,
     as_json: bool,
 ) -> None:
-    """Say why a run failed, or what a job's failures have in common."""
+    """Say why a run failed, or group a job's failures by cause.
+
+    TARGET is a session's id or the start of it, `last` (the latest session), a transcript, an ATIF file, another
+    agent's log, a folder of such files, or the folder of a Harbor trial or job.
+
+    Each finding names the cause, whose fault it is, the evidence and a next step. No model is called.
+
+    \b
+    Examples:
+      agenc why last
+      agenc why jobs/nightly --side harness
+    """
     names, known = targets.expand((target,), atif=True), targets.secrets_of(target)
     planned = planned_trials(Path(target)) if targets.is_folder(target) else 0
     is_job = max(len(names), planned) > 1

@@ -26,7 +26,7 @@ def parse(content: str, path: Path, warn: Callable[[str], None], user_home: str,
     try:
         document = tomllib.loads(content)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(f"{path} is not valid TOML: {error}. Mend it, then run the command again.") from None
+        raise BadInput(f"{path} is not valid TOML: {error}. Fix it, then run the command again.") from None
     layer: Layer = {}
     for key, value in _flattened(document):
         if key == "prices":
@@ -73,7 +73,9 @@ def _prices(table: object, path: Path) -> dict[str, Price]:
     for model, rates in table.items() if isinstance(table, dict) else [("MODEL", None)]:
         where = f'[prices."{model}"] in {path}'
         if not isinstance(rates, dict) or not {"input", "output"} <= rates.keys() <= set(Price.__annotations__):
-            raise BadInput(f"{where} must give input and output, and may give cached and cache_write, in $ a million.")
+            raise BadInput(
+                f"{where} must give input and output, and may give cached and cache_write, in $ per million tokens."
+            )
         given = {name: checked(options.number(float, 0), rate, f"{name} of {where}") for name, rate in rates.items()}
         prices[model] = Price(**{"cached": given["input"], "cache_write": given["input"]} | given)
     return prices

@@ -36,7 +36,8 @@ def options_from_flags(
         layer["deadline"] = parse_deadline(flags["deadline"], started)
     if flags.get("bypass_approvals") or flags["full_bypass"]:
         if layer.setdefault("permission_mode", "bypassPermissions") != "bypassPermissions":
-            raise BadInput(f"A bypass flag conflicts with --permission-mode {layer['permission_mode']}. Give one.")
+            bypass = FLAG_NAMES["full_bypass"] if flags["full_bypass"] else "bypass-approvals"
+            raise BadInput(f"--{bypass} conflicts with --permission-mode {layer['permission_mode']}. Give one of them.")
         if flags["full_bypass"]:
             layer["sandbox_mode"] = "danger-full-access"
     return SessionOptions(

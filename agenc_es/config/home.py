@@ -51,5 +51,6 @@ def has_store(home: Path | None = None) -> bool:
 def store_containing(name: str) -> Store:
     """Open the store to look for the session `name`. This never creates a store."""
     if not has_store():
-        raise BadInput(f"There is no session {name!r}: nothing has been recorded in {agenc_home()}. Run `agenc -p`.")
+        advice = "Run `agenc -p TASK` first, or set AGENC_HOME if your sessions are elsewhere."
+        raise BadInput(f"There is no session {name!r}: nothing has been recorded in {agenc_home()}. {advice}")
     return open_store()

@@ -109,7 +109,7 @@ def read_saved(home: Path) -> dict[str, str]:
         saved = None
     if not isinstance(saved, dict) or not all(isinstance(key, str) for key in saved.values()):
         raise BadInput(
-            f'{path} is not JSON of the form {{"PROVIDER": "KEY"}}. Mend it, or remove it and run `agenc onboard`.'
+            f'{path} is not JSON of the form {{"PROVIDER": "KEY"}}. Fix it, or remove it and run `agenc onboard`.'
         )
     return {provider: key.strip() for provider, key in saved.items()}
 

@@ -31,7 +31,7 @@ def read(root: str, home: Path, environment: Mapping[str, str], warn: Callable[[
         return {}
     if entries and not trust.is_trusted(project, home):
         warn(
-            f"{path} is not trusted as it stands, so its servers are left out: {clip(', '.join(entries), 300)}. "
+            f"{path} is not trusted, or has changed, so its servers are left out: {clip(', '.join(entries), 300)}. "
             f"Read it, then run `agenc trust {shlex.quote(root)}`."
         )
         return {}

@@ -60,7 +60,8 @@ def _with_provider(given: Layer, earlier: Layer) -> Layer:
                 break
             if given.get("provider", named) != named:
                 raise BadInput(
-                    f"The model {model} is not one of {given['provider']}'s. Give one provider or the other."
+                    f"The model {model} names the provider {named}, but the provider is set to {given['provider']}. "
+                    "Change one of them."
                 )
             return given | {"provider": named, "model": rest}
     preset = PRESETS.get(current or "")

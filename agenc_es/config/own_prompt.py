@@ -33,7 +33,7 @@ def read_file(path: Path, read: Callable[[Path], str] = disk.read) -> str:
     if not (text := read(path).strip()):
         raise BadInput(f"The system prompt in {path} is empty. Write one there, or give `{DEFAULT}` as the file.")
     if "\0" in text:
-        raise BadInput(f"{path} is not a text file. Is it the right one?")
+        raise BadInput(f"{path} is not a text file. Give the system prompt as plain text.")
     return text
 
 

@@ -154,5 +154,5 @@ def _entries(home: Path) -> list[dict[str, Any]]:
         return [dict(entry) for entry in json.loads(disk.read(path))["trustedProjects"]]
     except (ValueError, LookupError, TypeError, RecursionError):
         raise BadInput(
-            f"{path} is not a list of trusted projects. Mend it, or remove it and trust them again."
+            f"{path} is not a list of trusted projects. Fix it, or remove it and run `agenc trust` in each project."
         ) from None

@@ -69,7 +69,7 @@ def test_a_broken_config_still_gives_a_script_its_result(agenc):
 
     ran = agenc.run([DONE])
 
-    assert_one_error(ran, 2, r"config\.toml is not valid TOML.*line 1.*Mend it")
+    assert_one_error(ran, 2, r"config\.toml is not valid TOML.*line 1.*Fix it")
     assert (ran.result["exitCode"], ran.result["sessionId"], ran.result["events"]) == (2, None, [])
 
 

@@ -70,7 +70,7 @@ def test_a_compatible_server_can_be_named_by_the_environment_alone():
         ({"provider": "grok"}, "Set XAI_API_KEY"),
         ({"provider": "ollama"}, "--model"),
         ({"provider": "openai-compatible", "model": "x"}, "--base-url"),
-        ({"provider": "openai", "model": "anthropic:x"}, "one provider or the other"),
+        ({"provider": "openai", "model": "anthropic:x"}, "names the provider anthropic, but"),
     ],
 )
 def test_an_incomplete_choice_says_what_to_add(flags, message):

@@ -13,7 +13,7 @@ def test_other_agents_trials_are_passed_over_but_one_of_ours_with_no_transcript_
     agenc.run([DONE])
     trial(job, "task__b", agenc.export())
     ran = agenc("replay", job)
-    assert ran.code == 0 and ran.out.startswith("identical") and "Passing over 1 trial" in ran.err
+    assert ran.code == 0 and ran.out.startswith("identical") and "Skipping 1 trial" in ran.err
     assert agenc("replay", job, theirs).code == 2
 
     trial(job, "task__c", False, agent_info={"name": "agenc"})

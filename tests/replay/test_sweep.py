@@ -71,7 +71,7 @@ def test_a_permanent_fault_ends_the_run_and_a_fault_past_a_divergence_is_not_jud
         (["--fault", "cut"], "KIND is all, truncated"),
         (["--fault", "stall@0"], "counts requests from 1"),
         (["--fault", "stall@9"], "request 9"),
-        (["--fault", "all", "--execute"], "--execute does not go with --fault"),
+        (["--fault", "all", "--execute"], "--execute cannot be used with --fault"),
         (["--fault", "all", "--fault-wait", "5"], "another agent's command"),
         (["--fault-wait", "5"], "Add --fault"),
     ],
