@@ -92,7 +92,11 @@ def _commands(comparison: Comparison, runs: Sequence[Run]) -> Iterator[str]:
     for first in comparison.stretches[:1]:
         for side, run, replies in zip("AB", runs, (first.a, first.b), strict=True):
             if replies and (commands := next_commands.for_run(run, replies[0].request)):
-                yield from ("", f"{side} parts at {_position(replies[0])}:", *(f"  $ {each}" for each in commands))
+                yield from (
+                    "",
+                    f"{side} first differs at {_position(replies[0])}:",
+                    *(f"  $ {each}" for each in commands),
+                )
 
 
 def _position(reply: StepText) -> str:
@@ -104,7 +108,7 @@ def _steps(comparison: Comparison) -> Iterator[str]:
         yield "They take the same steps."
     else:
         shared = comparison.shared
-        yield f"They part after {count(shared, 'step')} in common." if shared else "They part at the first reply."
+        yield f"The runs first differ at reply {shared + 1}." if shared else "The runs differ from the first reply."
     for place, stretch in enumerate(comparison.stretches[:_MOST_STRETCHES]):
         if place:
             yield "  … they agree again, then:"
@@ -112,7 +116,7 @@ def _steps(comparison: Comparison) -> Iterator[str]:
     if (more := len(comparison.stretches) - _MOST_STRETCHES) > 0:
         yield f"  … and in {count(more, 'more place')}; --json has them all"
     if comparison.results:
-        yield f"{'Before they part, the' if comparison.stretches else 'The'} same call gave different results:"
+        yield f"{'Before that, the' if comparison.stretches else 'The'} same call gave different results:"
         yield from _both_sides(comparison.results[:1], comparison.results[1:])
 
 

@@ -18,7 +18,7 @@ def test_diff_finds_the_first_differing_step_and_prints_no_escape_codes(agenc):
 
     rows = [line.split() for line in words.out.splitlines()]
     assert words.code == 0 and "\x1b" not in words.out
-    assert "They part after 1 step in common." in words.out and "different results" in words.out
+    assert "The runs first differ at reply 2." in words.out and "different results" in words.out
     assert ["A", "step", "3", "cat", "x"] in rows
     assert ["cause", "-", "tests_failed"] in rows and ["cost", "$0.0300", "$0.0400"] in rows
     assert (data["shared"], data["a"]["tool_calls"], data["b"]["tool_calls"]) == (1, 2, 3)
