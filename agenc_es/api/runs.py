@@ -114,7 +114,7 @@ class Run:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """What was passed over or guessed in reading the record."""
+        """What was ignored or guessed in reading the record."""
         return self._details.warnings
 
     def to_atif(self) -> dict[str, Any]:

@@ -51,7 +51,7 @@ class TurnThread(HeadlessTurn):
             if thread.is_alive():
                 thread.join()  # a second KeyboardInterrupt leaves it to end by itself
             if self.session and self._turn_started:
-                error.add_note(f"The run has stopped. To go on with it: agenc_es.run(resume={self.session.id!r})")
+                error.add_note(f"The run has stopped. To continue it: agenc_es.run(resume={self.session.id!r})")
             raise
         if isinstance(self._outcome, BaseException):
             raise self._outcome
@@ -104,7 +104,7 @@ class TurnThread(HeadlessTurn):
 
     def read_task(self, *, optional: bool) -> str:
         if not (self._request.task or optional):
-            raise BadInput("task is empty. Say what to do, or go on with a session by giving resume or continue_.")
+            raise BadInput("task is empty. Say what to do, or continue a session with resume or continue_.")
         return self._request.task
 
     def on_open(self, session: Session) -> None:
@@ -128,7 +128,7 @@ class TurnThread(HeadlessTurn):
         elif isinstance(event, HookFinished) and hook_text.needs_attention(event):
             self.warn(hook_text.describe(event))
         elif isinstance(event, WorkspaceCaptured) and event.off:
-            self.warn(f"Workspace capture is off, since {event.off}. Forks and replays that execute need it.")
+            self.warn(f"Workspace capture is off, since {event.off}. `fork` and `replay --execute` need it.")
         for notification in stream_json.notifications(self.session.id, record, state):
             if self._on_event:
                 self._events.put(notification)

@@ -74,7 +74,7 @@ def gateway(host: str, port: int, log: str | None, **flags: Any) -> None:
 
 
 def _require_mitmproxy() -> None:
-    install = "pip install '.[gateway]' in the clone"
+    install = "pip install '.[gateway]' in the clone (or the same with uv tool or pipx)"
     if sys.version_info < (3, 12):
         raise AgencError(f"The gateway needs Python 3.12 or newer, and this is 3.11. In a newer one, run {install}.")
     if not find_spec("mitmproxy"):
