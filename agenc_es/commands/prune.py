@@ -5,16 +5,19 @@ import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import click
+from attrs import evolve
 
 from agenc_es.commands._options import json_option
 from agenc_es.commands._pruning import Plan, Pruner, Reason, plan
-from agenc_es.config.home import agenc_home, has_store, open_store
+from agenc_es.config.home import has_store, open_store
 from agenc_es.store import disk_use
 from agenc_es.store.database import explained
 from agenc_es.store.log import format_time
+from agenc_es.store.store import Store
 from agenc_es.ui import plain
 from agenc_es.util.dates import parse_time
 from agenc_es.util.errors import BadInput
@@ -24,81 +27,94 @@ _MOST_SHOWN = 10
 _REASONS: dict[Reason, str] = {
     "in_use": "another agenc has it open",
     "service": "it has a service running; `agenc stop {id}` stops it",
-    "fork": "{needed_by}, which stays, is a fork or a rewind of it",
-    "undo": "{needed_by}, which stays, can return to it with an undo",
+    "fork": "{needed_by}, which stays, was forked or rewound from it",
+    "undo": "{needed_by}, which stays, can return to it with `/rewind undo`",
     "mount": "a file system is mounted in its folder",
     "workspace": "its folder holds a session's workspace",
     "used_since": "it was used while this command ran",
+}
+_OBSTACLES: dict[disk_use.Obstacle, str] = {
+    "small_gain": "The file shrinks once that space is a twentieth of what it keeps.",
+    "no_room": "Shrinking the file needs {room} free on its disk. Make that room, then run this command again.",
+    "in_use": "To shrink the file, run this command again when no session is open.",
+    "busy": "To shrink the file, close other programs that are using it, then run this command again.",
 }
 _PARTS = {"database": "in the database", "folders": "of logs, sandbox folders and kept copies"}
 _PARTS |= {"caches": "of caches", "leftovers": "left by crashes"}
 
 
 @click.command()
-@click.option("--older-than", required=True, metavar="AGE", help="Last used before this: 30d, 12h, 1y, or a date.")
-@click.option("-y", "--yes", is_flag=True, help="Remove them. Without this, nothing is changed.")
+@click.option(
+    "--older-than",
+    required=True,
+    metavar="AGE",
+    help="Select sessions last used before this: an age (12h, 30d, 1y) or a date (2026-12-01).",
+)
+@click.option("-y", "--yes", is_flag=True, help="Remove the sessions. Without this, nothing is changed.")
 @json_option
 def prune(older_than: str, yes: bool, as_json: bool) -> int:
-    """List old sessions and the space they take, or remove them.
+    """List old sessions and the space they take. With --yes, remove them.
 
-    It spares a session that is open, that has a service running, or that a newer fork or rewind came from.
-    It never touches a workspace.
+    An old session is kept if it is open, if a service that it started is running, or if a newer session was forked or
+    rewound from it. Workspaces are never changed.
     """
     if (cutoff := parse_time(older_than, "--older-than", now := time.time())) > now:
         raise BadInput(f"--older-than {older_than} is in the future. Give a past date, or 0s for every session.")
-    planned = Plan(made=now, sessions=[], spared={}, recent=0, caches={}, leftovers={}, unused_bytes=0)
-    if exists := has_store():
-        with open_store() as store:
-            planned = plan(store, cutoff)
-    report: dict[str, Any] = _carry_out(planned) if yes and exists else _report(planned) | {"removed": yes}
+    report = _report(Plan(made=now, sessions=[], spared={}, recent=0, caches={}, leftovers={}, unused_bytes=0))
+    if has_store():
+        with open_store() as store, explained(store.path):
+            report = (_carry_out if yes else _forecast)(store, plan(store, cutoff))
+    report = {"removed": yes} | report
     plain.say(json.dumps(report) if as_json else "\n".join(_lines(report)))
     if not (yes or as_json) and (report["sessions"] or report["bytes"]["total"]):
-        plain.note(f"Nothing was removed. To remove it: agenc prune --older-than {shlex.quote(older_than)} --yes")
+        plain.note(f"Nothing was removed. To go ahead: agenc prune --older-than {shlex.quote(older_than)} --yes")
     for folder in report["left"]:
-        plain.note(f"{folder} could not be removed. Remove it yourself, or run this again.")
+        plain.note(f"{folder} could not be removed. Remove it yourself, or run this command again.")
     return int(bool(report["left"]))
 
 
-def _carry_out(planned: Plan) -> dict[str, Any]:
-    with open_store() as store, explained(store.path):
-        pruner, before = Pruner(store, planned), disk_use.on_disk(store.path)
-        pruner.run(plain.note)
-        has_free_space = pruner.removed or planned.unused_bytes
-    with explained(store.path):
-        if has_free_space and not disk_use.shrink(agenc_home()):
-            plain.note(
-                f"{store.path} could not be made smaller now, so later runs will reuse its free space. "
-                "Close other programs that read it and run this again, or run VACUUM on it with sqlite3."
-            )
+def _forecast(store: Store, planned: Plan) -> dict[str, Any]:
+    rows = sum(each.database_bytes for each in planned.sessions)
+    if not (freed := rows + planned.unused_bytes):
+        return _report(planned)
+    if obstacle := disk_use.obstacle(store, rows, _report(planned)["bytes"]["total"]):
+        return _report(planned) | _not_shrunk(obstacle, freed, disk_use.in_use(store) - rows)
+    return _report(planned, freed)
+
+
+def _carry_out(store: Store, planned: Plan) -> dict[str, Any]:
+    pruner, before = Pruner(store, planned), disk_use.on_disk(store.path)
+    pruner.run(plain.note)
+    obstacle = disk_use.shrink(store, plain.note) if pruner.removed or planned.unused_bytes else None
     gone = pruner.removed_folders
-    done_plan = Plan(
-        made=planned.made,
+    done = evolve(
+        planned,
         sessions=[
             x._replace(folder_bytes=x.folder_bytes * (store.folder(x.row.id) in gone))
             for x in planned.sessions
             if x.row.id in pruner.removed
         ],
         spared=pruner.spared,
-        recent=planned.recent,
         caches={path: size for path, size in planned.caches.items() if path in gone},
         leftovers={path: size for path, size in planned.leftovers.items() if path in gone},
-        unused_bytes=0,
     )
-    report = _report(done_plan, max(0, before - disk_use.on_disk(store.path)))
-    return report | {"removed": True, "left": list(map(str, pruner.left))}
+    report = _report(done, max(0, before - disk_use.on_disk(store.path))) | {"left": list(map(str, pruner.left))}
+    return report | (_not_shrunk(obstacle, disk_use.free_pages(store), disk_use.in_use(store)) if obstacle else {})
 
 
-def _report(planned: Plan, measured: int | None = None) -> dict[str, Any]:
-    """`measured` is what the database has given back, in place of the estimate."""
-    estimate = planned.unused_bytes + sum(each.database_bytes for each in planned.sessions)
+def _not_shrunk(obstacle: disk_use.Obstacle, reusable: int, kept: int) -> dict[str, Any]:
+    return {"not_shrunk": {"reason": obstacle, "reusable_bytes": reusable, "room_needed": disk_use.ROOM_FACTOR * kept}}
+
+
+def _report(planned: Plan, database_bytes: int = 0) -> dict[str, Any]:
+    """`bytes` counts only what the file system gets back."""
     sizes = {
-        "database": estimate if measured is None else measured,
+        "database": database_bytes,
         "folders": sum(each.folder_bytes for each in planned.sessions),
         "caches": sum(planned.caches.values()),
         "leftovers": sum(planned.leftovers.values()),
     }
     return {
-        "removed": False,
         "sessions": [
             {"id": row.id, "last_used": format_time(row.touched), "workspace": row.root or None, "bytes": sum(parts)}
             for row, *parts in planned.sessions
@@ -109,13 +125,14 @@ def _report(planned: Plan, measured: int | None = None) -> dict[str, Any]:
         "leftovers": list(map(str, planned.leftovers)),
         "left": [],
         "bytes": sizes | {"total": sum(sizes.values())},
+        "not_shrunk": None,
     }
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:
     sessions, spared, sizes = report["sessions"], report["spared"], report["bytes"]
     if largest := sorted(sessions, key=lambda each: -each["bytes"])[:_MOST_SHOWN]:
-        rows = [(x["id"], x["last_used"][:10], _size(x["bytes"]), x["workspace"] or "-") for x in largest]
+        rows = [(x["id"], _day(x["last_used"]), _size(x["bytes"]), x["workspace"] or "-") for x in largest]
         yield plain.table(("SESSION", "LAST USED", "SIZE", "FOLDER"), rows)
         if more := len(sessions) - len(largest):
             yield f"… and {count(more, 'smaller session')}; --json lists them all"
@@ -131,7 +148,14 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         yield f"{did} {count(len(sessions), 'session')} and {freed} {total}."
     else:
         yield "There is nothing to remove."
+    if stuck := report["not_shrunk"]:
+        advice = _OBSTACLES[stuck["reason"]].format(room=_size(stuck["room_needed"]))
+        yield f"Later runs will reuse {_size(stuck['reusable_bytes'])} inside events.db, which keeps its size. {advice}"
     yield f"The store keeps {count(report['recent'] + len(spared), 'session')}."
+
+
+def _day(time: str) -> str:
+    return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d}"
 
 
 def _size(size: int) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from agenc_es.store import damage
+from agenc_es.store import damage, lock
 from agenc_es.store.schema import MIGRATIONS
 from agenc_es.util.errors import CorruptStore, StoreError
 
@@ -24,13 +24,19 @@ _STEPS_BETWEEN_SIGNALS = 100_000  # of SQLite's virtual machine: a few milliseco
 class _Connection(sqlite3.Connection):
     """Waits for another writer in Python. SQLite's own wait ignores Ctrl-C, and is skipped for a change to WAL mode."""
 
+    vacuum_lock: Path
+
     def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
         deadline = time.monotonic() + BUSY_SECONDS
         while True:
             try:
                 return super().execute(sql, parameters)
             except sqlite3.OperationalError as error:
-                if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
+                    raise
+                if lock.is_held(self.vacuum_lock):  # a large store's VACUUM can outlast the usual wait
+                    deadline = time.monotonic() + BUSY_SECONDS
+                elif time.monotonic() > deadline:
                     raise
                 time.sleep(0.001)
 
@@ -80,6 +86,7 @@ def connect(path: Path) -> Database:
             if not path.exists():
                 os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
         conn = sqlite3.connect(path, timeout=0.5, isolation_level=None, check_same_thread=False, factory=_Connection)
+        conn.vacuum_lock = path.parent / lock.VACUUM
         conn.set_progress_handler(lambda: None, _STEPS_BETWEEN_SIGNALS)  # Python handles signals whenever it runs
         conn.text_factory = lambda data: data.decode(errors="replace")  # a flipped bit is for the hash to report
         db = Database(conn, execute_plugins=False, recursive_triggers=True)  # or REPLACE would bypass the triggers

@@ -1,36 +1,41 @@
 """How much of the disk events.db takes, how much removing sessions would free, and giving that space back."""
 
-import ctypes
 import json
+import os
 import shutil
-import struct
-import sys
-import time
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from itertools import groupby
 from pathlib import Path
-from typing import BinaryIO
+from typing import Literal
 
-from agenc_es.store.store import Store
+from agenc_es.store import lock
+from agenc_es.store.store import Store, storable
 from agenc_es.util import remove_tree
-from agenc_es.util.errors import StoreError
+from agenc_es.util.errors import CorruptStore, StoreError
 
-MOST_REWRITTEN = 128 << 20  # bytes; a live run waits for the rewrite
+Obstacle = Literal["no_room", "small_gain", "in_use", "busy"]
+SMALL_BYTES = 128 << 20  # VACUUM rewrites this much in a few seconds, which a live run can wait for
+ROOM_FACTOR = 3  # VACUUM makes two copies of what is kept; the third is to spare
 _ROW_BYTES, _USE_BYTES = 150, 25  # what a row takes besides its data, with its index
-_PUNCH_HOLE = 3  # FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE
-_LOCK_SECONDS, _TRIES = 0.5, 50
 
 
 def on_disk(path: Path) -> int:
     """The bytes of the database and its WAL."""
-    return sum(remove_tree.sizes([path.resolve(), _wal(path)]).values())
+    return sum(remove_tree.sizes([real := path.resolve(), Path(f"{real}-wal")]).values())
 
 
 def in_use(store: Store) -> int:
-    pages, free, size = (store.query(f"PRAGMA {name}")[0][0] for name in ("page_count", "freelist_count", "page_size"))
-    return int((pages - free) * size)
+    return _bytes(store, "page_count") - free_pages(store)
+
+
+def free_pages(store: Store) -> int:
+    """The bytes of the pages that SQLite reuses before it makes the file longer."""
+    return _bytes(store, "freelist_count")
+
+
+def _bytes(store: Store, pages: str) -> int:
+    return int(store.query(f"SELECT {pages} * page_size FROM pragma_{pages}, pragma_page_size")[0][0])
 
 
 def unused(store: Store) -> int:
@@ -63,24 +68,38 @@ def freed_by(store: Store, sessions: Collection[str]) -> Counter[str]:
     return freed
 
 
-def shrink(home: Path) -> bool:
-    """Give the database's free pages back to the file system. Returns whether that could be done.
-
-    VACUUM needs room for two more copies of what is kept, and blocks writers until it ends, so it is only for a small
-    store. A large one keeps its length, and gets holes where its free pages are.
-    This process must have no other connection to the store, since closing the file drops SQLite's locks on it.
-    """
-    with open(home / "events.db", "r+b", buffering=0) as file, Store(home) as store:
-        kept = in_use(store)
-        if kept <= min(MOST_REWRITTEN, shutil.disk_usage(store.path).free // 4):
-            with suppress(StoreError):  # SQLite's temporary folder may be full
-                store.query("VACUUM")
-                return empty_wal(store)
-        return sys.platform == "linux" and _punch_holes(store, file)
+def obstacle(store: Store, freed: int = 0, other_freed: int = 0) -> Obstacle | None:
+    """Why the file cannot shrink, after `freed` more bytes of it and `other_freed` bytes beside it are removed."""
+    kept = in_use(store) - freed
+    if kept > SMALL_BYTES and on_disk(store.path) - kept < kept // 20:
+        return "small_gain"
+    if shutil.disk_usage(store.path).free + other_freed < ROOM_FACTOR * kept:
+        return "no_room"
+    return "in_use" if kept > SMALL_BYTES and store.has_live_session() else None
 
 
-def _wal(path: Path) -> Path:
-    return Path(f"{path.resolve()}-wal")
+def shrink(store: Store, note: Callable[[str], None]) -> Obstacle | None:
+    """Give the free pages back to the file system with VACUUM, or return why not. A run that starts meanwhile waits."""
+    if not empty_wal(store):  # VACUUM would only add a copy of the store to the WAL
+        return "busy"
+    if (found := obstacle(store)) or (held := lock.acquire(store.home / lock.VACUUM)) is None:
+        return found or "busy"
+    if in_use(store) > SMALL_BYTES:
+        note(f"Rewriting {store.path} to make it smaller. New runs wait for this, and it is safe to interrupt.")
+    with suppress(StoreError):  # so that the temporary copy goes on the disk whose room was checked
+        folder = storable(str(store.path.resolve().parent)).replace("'", "''")
+        store.query(f"PRAGMA temp_store_directory = '{folder}'")
+    try:
+        store.query("VACUUM")
+    except CorruptStore:
+        raise
+    except StoreError:  # another program filled the disk, or kept the write lock
+        empty_wal(store)
+        return obstacle(store) or "busy"
+    else:
+        return None if empty_wal(store) else "busy"
+    finally:
+        os.close(held)
 
 
 def empty_wal(store: Store) -> bool:
@@ -90,52 +109,3 @@ def empty_wal(store: Store) -> bool:
     ((busy, _, _),) = store.query("PRAGMA wal_checkpoint(TRUNCATE)")
     store.query(f"PRAGMA busy_timeout = {patience}")
     return not busy
-
-
-def _punch_holes(store: Store, file: BinaryIO) -> bool:
-    """With the write lock and an empty WAL, the file is the whole database, and no reader has an older view of it."""
-    libc = ctypes.CDLL(None)
-    fallocate = getattr(libc, "fallocate64", libc.fallocate)
-    fallocate.argtypes = ctypes.c_int, ctypes.c_int, ctypes.c_int64, ctypes.c_int64
-    ((size,),), done, tries = store.query("PRAGMA page_size"), set[int](), 0
-    if store.query("PRAGMA journal_mode") != [("wal",)] or not _freelist_is_sound(store):
-        return False
-    while (tries := tries + 1) <= _TRIES:
-        emptied = empty_wal(store)
-        tries += 0 if emptied else _TRIES // 3
-        with store.atomic():
-            if not emptied or _wal(store.path).stat().st_size:  # another process wrote in between
-                continue
-            tries, until = 0, time.monotonic() + _LOCK_SECONDS
-            for trunk, leaves in _free_pages(file, size, done):
-                for _, run in groupby(enumerate(sorted(leaves)), lambda each: each[1] - each[0]):
-                    pages = [page for _, page in run]
-                    if fallocate(file.fileno(), _PUNCH_HOLE, (pages[0] - 1) * size, len(pages) * size):
-                        return False
-                done.add(trunk)
-                if time.monotonic() > until:
-                    break
-            else:
-                return True
-        time.sleep(0.15)  # so that a waiting writer gets its turn
-    return False
-
-
-def _freelist_is_sound(store: Store) -> bool:
-    """A damaged list of free pages could name a page that is in use."""
-    return store.query("PRAGMA quick_check(1)") == [("ok",)]
-
-
-def _free_pages(file: BinaryIO, size: int, skipped: Collection[int]) -> Iterator[tuple[int, tuple[int, ...]]]:
-    """Each trunk page of the freelist with its leaves, whose content SQLite never reads.
-
-    See "The Freelist" in https://www.sqlite.org/fileformat2.html.
-    """
-    file.seek(32)
-    (trunk,) = struct.unpack(">I", file.read(4))
-    while trunk:
-        file.seek((trunk - 1) * size)
-        following, count = struct.unpack(">II", file.read(8))
-        if trunk not in skipped:
-            yield trunk, struct.unpack(f">{count}I", file.read(4 * count))
-        trunk = following

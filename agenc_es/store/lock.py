@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 FOLDER = "session-locks"  # in the store's home
+VACUUM = "vacuum.lock"  # in the store's home; `agenc prune` holds it while it rewrites the database
 
 if sys.platform == "win32":
     import msvcrt

@@ -143,6 +143,11 @@ class Store(AbstractContextManager["Store"]):
     def is_live(self, session: str) -> bool:
         return any(map(lock.is_held, self._locks(session)))
 
+    def has_live_session(self) -> bool:
+        return any(
+            lock.is_held(path) for each in (f"{lock.FOLDER}/*", "sessions/*/lock") for path in self.home.glob(each)
+        )
+
     def locked(self, session: str) -> ExitStack:
         """Become the session's one writer, until the result is closed."""
         with ExitStack() as held, explained(self.path):

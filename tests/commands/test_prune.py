@@ -6,16 +6,18 @@ import os
 import random
 import shutil
 import subprocess
+import threading
 import time
 
 import pytest
 
 from agenc_es.commands import _pruning
+from agenc_es.commands import prune as command
 from agenc_es.config.keys import Keys
 from agenc_es.events.blob import Blob
 from agenc_es.harness.session import Session
 from agenc_es.replay import fork
-from agenc_es.store import disk_use, removal
+from agenc_es.store import database, disk_use, lock, removal
 from agenc_es.store.history import HistoryFile
 from agenc_es.store.log import Log
 from agenc_es.store.store import Store
@@ -105,25 +107,53 @@ def test_it_lists_and_then_frees_that_much_of_a_released_store_and_leaves_no_tra
     assert "nothing to remove" in agenc("prune", "--older-than", "30d").out
 
 
-def test_a_large_store_gets_holes_while_another_process_writes_and_reads(made_up, monkeypatch):
-    home = made_up.home
-    sessions = [add(home, old=n % 4 != 0, body=noise(n, 400_000)) for n in range(32)]
-    monkeypatch.setattr(disk_use, "MOST_REWRITTEN", 0)
-    monkeypatch.setattr(disk_use, "_LOCK_SECONDS", 0)
-    with Store(home) as store:
-        before, planned = disk_use.on_disk(store.path), _pruning.plan(store, MONTH_AGO)
-        _pruning.Pruner(store, planned).run(print)
+def test_a_small_store_shrinks_beside_a_live_run(made_up):
+    add(made_up.home, body=noise(1))
     model = made_up.serve([sh(f"seq {n} 3000") for n in range(12)] + [DONE])
     live = made_up.start("-p", "--dangerously-bypass-approvals-and-sandbox", *made_up.flags(model), "Count.")
 
-    while live.poll() is None:
-        assert disk_use.shrink(home)
+    with Store(made_up.home) as store:
+        while live.poll() is None:
+            assert disk_use.shrink(store, print) in (None, "busy")
+            time.sleep(0.05)
 
-    assert live.returncode == 0 and disk_use.shrink(home)
-    freed = before - disk_use.on_disk(home / "events.db")
-    assert freed == pytest.approx(sum(each.database_bytes for each in planned.sessions), rel=0.1)
-    add(home, body=noise("into the holes", 2_000_000))
-    assert made_up("verify").out == f"ok: {len(sessions[::4]) + 2} sessions verified\n"
+    assert live.returncode == 0 and made_up("verify").out == "ok: 2 sessions verified\n"
+
+
+@pytest.mark.parametrize("reason", ["in_use", "no_room", "small_gain"])
+def test_space_that_stays_in_the_file_is_not_announced_as_freed(made_up, monkeypatch, reason):
+    home = made_up.home
+    kept = add(home, old=False, body=noise(0, 8_000_000 if reason == "small_gain" else 1000))
+    add(home, body=noise(1, 300_000))
+    monkeypatch.setattr(disk_use, "SMALL_BYTES", 0)
+    size = (home / "events.db").stat().st_size
+
+    with Store(home) as store:
+        with store.locked(kept), monkeypatch.context() as patch:
+            patch.setattr(disk_use, "ROOM_FACTOR", 10**12 if reason == "no_room" else 3)
+            reports = [each(store, _pruning.plan(store, MONTH_AGO)) for each in (command._forecast, command._carry_out)]
+
+        for report in reports:
+            assert report["bytes"]["database"] < 50_000 and report["not_shrunk"]["reason"] == reason
+            assert report["not_shrunk"]["reusable_bytes"] == pytest.approx(300_000, rel=0.1)
+            assert "Later runs will reuse" in "".join(command._lines(report | {"removed": False}))
+        assert store.count() == 1 and store.path.stat().st_size >= size
+        later = command._carry_out(store, _pruning.plan(store, MONTH_AGO))
+        assert (later["bytes"]["database"] > 270_000) == (reason != "small_gain")
+
+
+def test_a_writer_waits_for_as_long_as_the_store_is_being_rewritten(store, monkeypatch):
+    monkeypatch.setattr(database, "BUSY_SECONDS", 0)
+    with Store(store.home) as other:
+        other.query("PRAGMA busy_timeout = 0")
+        store.query("BEGIN IMMEDIATE")
+        with pytest.raises(AgencError, match="locked"):
+            other.touch("any")
+
+        held = lock.acquire(store.home / lock.VACUUM)
+        threading.Timer(0.05, store.query, ["COMMIT"]).start()
+        other.touch("any")
+        os.close(held)
 
 
 def test_open_sessions_services_and_the_parents_of_recent_forks_are_spared(agenc):
