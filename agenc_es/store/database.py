@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +94,8 @@ def connect(path: Path) -> Database:
             version = _version(db, path)
         if version < newest_format():
             _upgrade(db, path)
+        with suppress(sqlite3.OperationalError):  # a read-only backup stays as it is
+            db.enable_wal()  # a backup made by `VACUUM INTO` has lost this mode, so its readers would block its writers
         # With WAL, a commit then survives the death of the process; a power cut can lose only the last few.
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA cache_size = -512")  # KiB; a log is written at its end, and read once

@@ -126,6 +126,15 @@ def test_what_a_kill_or_a_full_disk_leaves_is_no_damage(tmp_path):
         assert (store.count(), store.integrity_problems()) == (1, [])
 
 
+def test_a_restored_backup_can_be_written_while_it_is_read(store, tmp_path):
+    add(store)
+    (home := tmp_path / "restored").mkdir()
+    store.query("VACUUM INTO ?", str(home / "events.db"))
+
+    with Store(home) as restored:
+        assert restored.query("PRAGMA journal_mode") == [("wal",)] and restored.count() == 1
+
+
 def test_first_runs_that_start_at_once_all_open_the_new_store(tmp_path):
     def first_run(home):
         with Store(home) as store:
