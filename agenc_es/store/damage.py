@@ -17,6 +17,8 @@ from agenc_es.util.errors import CorruptStore
 
 _WAL_HEADER, _FRAME_HEADER = 32, 24  # bytes; see sqlite.org/fileformat.html
 _LOCK_BYTE = 2**30  # SQLite never writes the page that holds it
+_QUICK_BYTES = 32 << 20  # a file of this size is checked whole in a fraction of a second
+_CHECKPOINT_SECONDS = 600  # SQLite's own writes to the file end within this long of its last write to the WAL
 
 
 class _Header(NamedTuple):
@@ -28,8 +30,8 @@ class _Header(NamedTuple):
 
 def advice(path: Path) -> str:
     return (
-        "Nothing has been changed. Restore it from a backup. "
-        f"To start a new store instead, move it aside with its -wal file and the folder {path.parent / 'sessions'}."
+        "The file has been left as it is. Restore it from a backup. To start a new store instead, "
+        f"move the file aside, along with any {_wal(path).name} and the folder {path.parent / 'sessions'}."
     )
 
 
@@ -43,10 +45,10 @@ def has_remains(path: Path) -> bool:
 
 def check(path: Path) -> None:
     """Raise `CorruptStore` if the file is not whole. A store that another process is creating passes."""
-    if _size(path):
+    if _size(path) > 1:  # SQLite takes a file of one byte for an empty one
         with suppress(sqlite3.DatabaseError):  # such as a lock, for which the real connection waits
             _check_pages(path)
-    elif has_remains(path) and not _size(path):  # asked again, since a first run may have begun meanwhile
+    elif has_remains(path) and _size(path) <= 1:  # asked again, since a first run may have begun meanwhile
         if path.exists():
             raise CorruptStore(f"The store {path} is empty, though sessions were recorded in it. {advice(path)}")
         raise CorruptStore(
@@ -67,8 +69,8 @@ def _check_pages(path: Path) -> None:
                 raise CorruptStore(f"The store {path} {cause}: it has {size}. {advice(path)}")
             if _size(wal) and (_is_ahead_of_wal(path, header) or _is_spoilt_by_wal(path, connection)):
                 raise CorruptStore(
-                    f"The store {path} does not match its write-ahead log, {wal.name}, as when only one of them is "
-                    f"restored. Nothing has been changed. Move {wal} aside, then run `agenc verify`."
+                    f"The store {path} does not match its write-ahead log, {wal.name}. Perhaps only one of the two "
+                    f"was restored. Both have been left as they are. Move {wal} aside, then run `agenc verify`."
                 )
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
@@ -107,8 +109,11 @@ def _is_ahead_of_wal(path: Path, with_wal: _Header) -> bool:
 
 
 def _is_spoilt_by_wal(path: Path, connection: sqlite3.Connection) -> bool:
-    """This reads the whole store, so it is done only if the file changed after the WAL, and no run is under way."""
-    if path.stat().st_ctime_ns <= _wal(path).stat().st_mtime_ns:
+    """This reads the whole store, so it is done only if the file changed after the WAL, and no run is under way.
+
+    A checkpoint changes it too. So a large file must have changed much later, as it does when it is restored.
+    """
+    if path.stat().st_ctime - _wal(path).stat().st_mtime <= (_CHECKPOINT_SECONDS if _size(path) > _QUICK_BYTES else 0):
         return False
     if any(map(lock.is_held, (path.parent / lock.FOLDER).glob("*"))):
         return False

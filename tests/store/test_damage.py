@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import agenc_es
+from agenc_es.store import damage
 from agenc_es.store.log import Log
 from agenc_es.store.store import Store
 from agenc_es.util.errors import CorruptStore, StoreError
@@ -67,6 +69,7 @@ def old_file(path):
 
 DAMAGE = {
     "emptied": (cut(10**9), "is empty"),
+    "one byte left": (lambda path: os.truncate(path, 1), "is empty"),
     "deleted": (os.unlink, "is missing"),
     "less 100 bytes": (cut(100), "is cut short"),
     "less a page": (cut(4096), "is cut short"),
@@ -133,6 +136,24 @@ def test_a_restored_backup_can_be_written_while_it_is_read(store, tmp_path):
 
     with Store(home) as restored:
         assert restored.query("PRAGMA journal_mode") == [("wal",)] and restored.count() == 1
+
+
+def test_a_checkpoint_does_not_make_the_next_start_read_a_large_store(store, monkeypatch):
+    add(store)
+    store.query("PRAGMA wal_checkpoint")
+    written = store.path.stat().st_ctime - 1
+    os.utime(f"{store.path}-wal", (written, written))
+    statements, connect = [], sqlite3.connect
+
+    def traced(*arguments, **options):
+        (connection := connect(*arguments, **options)).set_trace_callback(statements.append)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    for quick_bytes, is_read in (0, False), (10**9, True):
+        monkeypatch.setattr(damage, "_QUICK_BYTES", quick_bytes)
+        damage.check(store.path)
+        assert any("integrity_check" in each for each in statements) == is_read
 
 
 def test_first_runs_that_start_at_once_all_open_the_new_store(tmp_path):
