@@ -7,6 +7,7 @@ from agenc_es.projections import own_rows
 from agenc_es.projections.snapshots import Snapshot
 from agenc_es.projections.state import State
 from agenc_es.store.writer import Writer
+from agenc_es.util.errors import DiskFull
 
 Observer = Callable[[Record, State], None]
 
@@ -27,7 +28,12 @@ class StoreJournal:
         self._unseen.append((record, state))
 
     def commit(self) -> None:
-        self._writer.commit()
+        try:
+            self._writer.commit()
+        except DiskFull as error:
+            if not self._writer.store.entry(session := self._writer.session):
+                raise
+            raise DiskFull(f"{error} Resume the run with `agenc -p -r {session}`.") from error
         unseen, self._unseen = self._unseen, []
         for record, state in unseen:
             if isinstance(record.event, TurnEnded):

@@ -180,8 +180,4 @@ class RecordingWriter:
 
 
 def _reason(error: Exception) -> str:
-    """The store's own advice for a full disk is to resume the run, which a recording cannot do."""
-    if getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-        advice = "The disk may be full: free some space, or set AGENC_HOME to another folder, and record again."
-        return f"Cannot write to the store in {agenc_home()}: {error.__cause__}. {advice}"
     return str(error) or type(error).__name__

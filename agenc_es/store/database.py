@@ -13,7 +13,7 @@ from sqlite_utils import Database
 
 from agenc_es.store import damage, lock
 from agenc_es.store.schema import MIGRATIONS
-from agenc_es.util.errors import CorruptStore, StoreError
+from agenc_es.util.errors import CorruptStore, DiskFull, StoreError
 
 BUSY_SECONDS = 60
 APPLICATION_ID = int.from_bytes(b"AgnC")
@@ -47,7 +47,7 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        advice = "Make that folder writable, with room to spare, or set AGENC_HOME to one that is."
+        advice = "Check that the folder is writable and that its disk has room, or set AGENC_HOME to another folder."
         raise StoreError(f"Cannot write to {error.filename or path}: {error.strerror}. {advice}") from error
     except sqlite3.Error as error:
         kind = StoreError
@@ -55,13 +55,13 @@ def explained(path: Path) -> Iterator[None]:
             case sqlite3.SQLITE_INTERRUPT:  # sqlite3 drops the exception that its progress handler raised
                 raise KeyboardInterrupt from None
             case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
-                advice = "The disk may be full. What was recorded is intact: free some space, then run `agenc -p -c`."
+                kind, advice = DiskFull, "The disk may be full: free some space on it. What was recorded is intact."
             case sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_CORRUPT:
                 kind, advice = CorruptStore, damage.advice(path)
             case sqlite3.SQLITE_BUSY:
-                advice = "Another program holds it. Close that program, then try again."
+                advice = "Another program has locked it. Close that program, then try again."
             case _:
-                advice = "Check that it and its folder are writable, or set AGENC_HOME to another folder."
+                advice = "Check that the file and its folder are writable, or set AGENC_HOME to another folder."
         raise kind(f"Cannot use the store {path}: {error}. {advice}") from error
 
 

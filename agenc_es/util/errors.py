@@ -21,6 +21,10 @@ class StoreError(AgencError):
     """The store cannot be opened or written."""
 
 
+class DiskFull(StoreError):
+    """The store's disk is full, or has failed."""
+
+
 class CorruptStore(StoreError):
     """The store's file is cut short, or is not a database."""
 

@@ -78,6 +78,7 @@ def test_a_full_disk_ends_the_run_with_nothing_unrecorded_and_it_resumes(agenc):
 
     assert (full.code, full.result["exitCode"]) == (1, 1)
     assert str(agenc.home / "events.db") in full.err and "free some space" in full.err
+    assert f"`agenc -p -r {full.result['sessionId']}`" in full.err
     ran = (agenc.work / "ran.txt").read_text().split()
     assert 0 < len(ran) == len(agenc.events(ToolCalled)) < 200
     assert agenc("verify").code == 0
