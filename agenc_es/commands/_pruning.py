@@ -155,7 +155,7 @@ class Pruner:
 
 
 def _needed(store: Store, staying: Iterable[SessionRow], followed: set[str]) -> Iterator[tuple[str, Spared]]:
-    """The sessions that these need, directly or not. Those in `followed` are passed over, and the rest are added to it.
+    """The sessions that these need, directly or not. Those in `followed` are skipped, and the rest are added to it.
 
     A fork's log is whole without its parent. But it names the parent's output files, and a rewind goes back to its
     parent on an undo, and takes its first settings from it.

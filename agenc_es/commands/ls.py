@@ -34,16 +34,27 @@ _CATCH_UP_SECONDS = 1  # that a listing spends on missing rows of the SQL tables
 
 
 @click.command()
-@click.option("-n", "--limit", type=click.IntRange(0), help="How many; 0 is all. Default: 20, or all with --json.")
-@click.option("--search", "words", metavar="TEXT", help="Only sessions that hold all these words.")
-@click.option("--folder", metavar="DIR", help="Only those of this folder's project, or of folders inside it.")
-@click.option("--status", metavar="STATUS,...", multiple=True, help="Only those with one of these, such as crashed.")
-@click.option("--since", metavar="WHEN", help="Only those updated since an age (7d, 12h) or a date (2026-12-01).")
-@click.option("--until", metavar="WHEN", help="Only those last updated by then. A date includes its whole day.")
-@click.option("--total", is_flag=True, help="Add up the cost of all that match. With --json, print only that.")
+@click.option(
+    "-n",
+    "--limit",
+    type=click.IntRange(0),
+    metavar="N",
+    help="List at most N; 0 lists all. Default: 20, or all with --json.",
+)
+@click.option("--search", "words", metavar="TEXT", help="Only sessions that contain all these words.")
+@click.option("--folder", metavar="DIR", help="Only sessions that ran in DIR's project, or in a folder inside DIR.")
+@click.option(
+    "--status", metavar="STATUS,...", multiple=True, help="Only sessions with one of these statuses, such as crashed."
+)
+@click.option("--since", metavar="WHEN", help="Only sessions updated since WHEN: an age (7d) or a date (2026-12-01).")
+@click.option("--until", metavar="WHEN", help="Only sessions last updated by WHEN. A date includes its whole day.")
+@click.option("--total", is_flag=True, help="Add up the cost of every match. With --json, print only the total.")
 @json_option
 def ls(limit: int | None, words: str | None, total: bool, as_json: bool, **filters: Any) -> None:
-    """List sessions, newest first."""
+    """List sessions, newest first.
+
+    A session is listed only if it passes every filter.
+    """
     if words is not None and not words.strip():
         raise BadInput("--search is empty. Give the words to look for.")
     limit, wanted = (0 if as_json else 20) if limit is None else limit, _Filter(**filters)

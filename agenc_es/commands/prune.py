@@ -143,9 +143,10 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         yield f"… and {others.total():,} more spared ({', '.join(f'{why} {n:,}' for why, n in others.items())})"
     did, freed = ("Removed", "freed") if report["removed"] else ("Would remove", "free about")
     parts = ", ".join(f"{_size(sizes[part])} {words}" for part, words in _PARTS.items() if sizes[part])
-    if sessions or parts:
-        total = _size(sizes["total"]) + f": {parts}" * bool(parts)
-        yield f"{did} {count(len(sessions), 'session')} and {freed} {total}."
+    if parts:
+        yield f"{did} {count(len(sessions), 'session')} and {freed} {_size(sizes['total'])}: {parts}."
+    elif sessions:
+        yield f"{did} {count(len(sessions), 'session')}."
     else:
         yield "There is nothing to remove."
     if stuck := report["not_shrunk"]:

@@ -12,7 +12,11 @@ from agenc_es.util.errors import AgencError
 @click.command()
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 def rm(ids: tuple[str, ...]) -> None:
-    """Remove sessions from the store."""
+    """Remove sessions from the store, with their command output.
+
+    ID is a session's id, a unique prefix of one, or `last`. Workspaces are never changed. Later runs reuse the space
+    inside events.db; `agenc prune` gives it back to the disk.
+    """
     with store_containing(ids[0]) as store:
         sessions = dict.fromkeys([store.find(name).id for name in ids])
         if serving := next((each.session for each in running_services(store) if each.session in sessions), None):

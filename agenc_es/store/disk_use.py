@@ -1,7 +1,6 @@
 """How much of the disk events.db takes, how much removing sessions would free, and giving that space back."""
 
 import json
-import os
 import shutil
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -82,7 +81,7 @@ def shrink(store: Store, note: Callable[[str], None]) -> Obstacle | None:
     """Give the free pages back to the file system with VACUUM, or return why not. A run that starts meanwhile waits."""
     if not empty_wal(store):  # VACUUM would only add a copy of the store to the WAL
         return "busy"
-    if (found := obstacle(store)) or (held := lock.acquire(store.home / lock.VACUUM)) is None:
+    if (found := obstacle(store)) or (held := lock.acquire(path := store.home / lock.VACUUM)) is None:
         return found or "busy"
     if in_use(store) > SMALL_BYTES:
         note(f"Rewriting {store.path} to make it smaller. New runs wait for this, and it is safe to interrupt.")
@@ -99,7 +98,7 @@ def shrink(store: Store, note: Callable[[str], None]) -> Obstacle | None:
     else:
         return None if empty_wal(store) else "busy"
     finally:
-        os.close(held)
+        lock.release(path, held)
 
 
 def empty_wal(store: Store) -> bool:

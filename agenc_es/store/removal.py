@@ -39,7 +39,9 @@ def remove(store: Store, sessions: Iterable[str], on_removed: Callable[[str], No
             with store.locked(session):
                 remove_rows(store, [session])
                 if left := remove_folder(store.folder(session)):
-                    raise AgencError(f"The session is gone, but {left} is not. Remove that folder yourself.")
+                    raise AgencError(
+                        f"Session {session} was removed, but {left} could not be. Remove that folder yourself."
+                    )
             on_removed(session)
     finally:
         remove_unused(store)

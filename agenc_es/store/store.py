@@ -259,7 +259,7 @@ def _taken_over(session: str, last: int) -> str:
         return f"Session {session} was removed from the store while this run had it open. Start a new session."
     return (
         f"Another agenc wrote to session {session} while this run had it open, so this run has stopped. "
-        f"The log is intact: when the other run has ended, go on with `agenc -r {session}`."
+        f"The log is intact: when the other run has ended, resume the session with `agenc -r {session}`."
     )
 
 
