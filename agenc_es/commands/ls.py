@@ -53,7 +53,12 @@ _CATCH_UP_SECONDS = 1  # that a listing spends on missing rows of the SQL tables
 def ls(limit: int | None, words: str | None, total: bool, as_json: bool, **filters: Any) -> None:
     """List sessions, newest first.
 
-    A session is listed only if it passes every filter.
+    A session is listed only if it passes every filter. Give its ID to `agenc show`, `agenc why` or `agenc -r`.
+
+    \b
+    Examples:
+      agenc ls --folder . --since 7d --total
+      agenc ls --search 'flaky test'
     """
     if words is not None and not words.strip():
         raise BadInput("--search is empty. Give the words to look for.")

@@ -53,10 +53,15 @@ _PARTS |= {"caches": "of caches", "leftovers": "left by crashes"}
 @click.option("-y", "--yes", is_flag=True, help="Remove the sessions. Without this, nothing is changed.")
 @json_option
 def prune(older_than: str, yes: bool, as_json: bool) -> int:
-    """List old sessions and the space they take. With --yes, remove them.
+    """List old sessions and the space they take, or remove them.
 
     An old session is kept if it is open, if a service that it started is running, or if a newer session was forked or
     rewound from it. Workspaces are never changed.
+
+    \b
+    Examples:
+      agenc prune --older-than 30d          # only list them
+      agenc prune --older-than 30d --yes    # remove them
     """
     if (cutoff := parse_time(older_than, "--older-than", now := time.time())) > now:
         raise BadInput(f"--older-than {older_than} is in the future. Give a past date, or 0s for every session.")

@@ -12,10 +12,14 @@ from agenc_es.util.errors import AgencError
 @click.command()
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 def rm(ids: tuple[str, ...]) -> None:
-    """Remove sessions from the store, with their command output.
+    """Remove sessions from the store.
 
-    ID is a session's id, a unique prefix of one, or `last`. Workspaces are never changed. Later runs reuse the space
-    inside events.db; `agenc prune` gives it back to the disk.
+    Each ID is a session's id or the start of it, or `last` (the latest session). This cannot be undone. The workspace
+    is not changed. To remove sessions by age, or to make the store's file smaller, use `agenc prune`.
+
+    \b
+    Example:
+      agenc rm 0859e2be last
     """
     with store_containing(ids[0]) as store:
         sessions = dict.fromkeys([store.find(name).id for name in ids])
