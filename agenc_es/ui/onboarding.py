@@ -138,7 +138,7 @@ class _Wizard:
         while True:
             typed = questions.ask_secret(f"Key for {provider} (not shown{hint})")
             if not is_well_formed(key := typed or known):
-                plain.say("That holds a space or a character that no key has. Copy the key again.")
+                plain.say("That contains a space or a character that no key has. Copy the key again.")
             elif key or not required:
                 self._typed |= {provider: typed} if typed else {}
                 return key
@@ -163,13 +163,13 @@ def _save(home: Path, settings: Settings, new_key: str, keys: Keys) -> None:
     if not PRESETS[provider].hosted:
         choice["base_url"] = settings.base_url
     commented_out = saving.save(home, choice, new_key)
-    plain.say(f"It answered. Saved {provider} and {settings.model} in {home / 'config.toml'}.")
+    plain.say(f"The model answered. Saved {provider} and {settings.model} in {home / 'config.toml'}.")
     if commented_out:
-        plain.say(f"Commented out there, as set for another provider: {', '.join(commented_out)}.")
+        plain.say(f"Commented out these settings, which were for another provider: {', '.join(commented_out)}.")
     if new_key:
         plain.say(f"Saved the key in {home / CREDENTIALS}, which only you can read.")
     for variable in _overriding_variables(choice, keys.variable_holding(provider) if new_key else ""):
-        plain.say(f"{variable} is set, and overrules what was saved. Unset it.")
+        plain.say(f"{variable} is set, and overrides what was saved. Unset it to use the saved value.")
 
 
 def _overriding_variables(choice: Mapping[str, str], key_variable: str) -> list[str]:

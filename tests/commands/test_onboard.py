@@ -85,7 +85,7 @@ def test_a_refusal_is_shown_in_the_providers_words_and_can_be_tried_again(agenc)
     ran = agenc("onboard", stdin=f"99\n\n\n\n\nnot a key\n{KEY}\nunlisted\n")
 
     assert "We do not know [key withheld]." in ran.out and "no key has" in ran.out
-    assert "DEEPSEEK_API_KEY is set, and overrules" in ran.out and "FAIL  sandbox" in ran.out
+    assert "DEEPSEEK_API_KEY is set, and overrides" in ran.out and "FAIL  sandbox" in ran.out
     assert ran.code == 0 and json.loads(files(agenc)["credentials.json"]) == {"deepseek": KEY}
     assert tomllib.loads(files(agenc)["config.toml"])["model"] == "unlisted"
 

@@ -30,7 +30,7 @@ def test_a_plan_is_carried_out_in_one_step_and_grants_and_modes_are_the_users_to
             ("/permissions revoke 2", "with a number or all"),
             ("/permissions revoke 1", "Revoked Edit("),
             ("/permissions", "no grants"),
-            ("/mode bypass", "that is the full bypass"),
+            ("/mode bypass", "would not limit commands"),
             ("/mode wild", "There is no mode wild"),
             ("/compact keep the figures", "Compacted"),
             ("/mode dont-ask", "never asks"),

@@ -140,7 +140,7 @@ def _command(ran: CommandRan) -> Block:
 def _ending(ran: CommandRan) -> Block:
     ending = f"exit {ran.exit_code}" if ran.state == "exited" else _STATES.get(ran.state, ran.state)
     facts = [ending, plain.duration(ran.seconds)]
-    facts += [f"stopped {len(ran.stopped)} left running"] * bool(ran.stopped)
+    facts += [f"stopped {len(ran.stopped)} leftover process{'es' * (len(ran.stopped) > 1)}"] * bool(ran.stopped)
     return paint.text(" · ".join(facts), "red" if ran.exit_code else "dim")
 
 

@@ -118,8 +118,8 @@ async def _confirm_and_apply(
     if failed:
         named = "; ".join(f"{path} ({why})" for path, why in list(failed.items())[:_MAX_FILES])
         raise AgencError(
-            f"It was done only in part. These files are as they were: {named}. "
-            "/rewind undo takes the rest back; mend the cause, then try again."
+            f"The rewind is incomplete. These files could not be changed: {named}. "
+            "Use /rewind undo to restore the others, fix the cause, then try again."
         )
     return True
 

@@ -95,7 +95,9 @@ class OpenSession:
     def set_mode(self, mode: PermissionMode) -> None:
         if mode == "bypassPermissions" and not self.config.settings.sandboxed:
             flag = "--dangerously-bypass-approvals-and-sandbox"
-            raise BadInput(f"With no sandbox, that is the full bypass. To have it, start agenc with {flag}.")
+            raise BadInput(
+                f"With no sandbox, this mode would not limit commands at all. To allow that, start agenc with {flag}."
+            )
         self._mode = mode
         self.config = self._in_chosen_mode(self.config)
         self.session.change_permissions(ModeChanged(mode=mode))

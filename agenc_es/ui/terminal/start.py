@@ -80,7 +80,7 @@ def _open(current: OpenSession, session: str | None) -> None:
             plain.say(shown)
             if click.confirm(question, default=False):
                 trust.grant(error.project, current.store.home)
-            elif click.confirm("Go on without its model, rules and limits?", default=False):
+            elif click.confirm("Go on without this config's model, rules and limits?", default=False):
                 current.options = evolve(current.options, ignored_root=error.project.root)
             else:
                 raise

@@ -15,7 +15,7 @@ def trust_request(error: trust.Untrusted) -> tuple[str, str]:
     if not error.project.contents:
         return (
             error.cause,
-            "Accept that the project has none?"
+            "Accept that the project has no hooks?"
             if error.project.key == trust.HOOKS
             else "Accept that the project has no config?",
         )
