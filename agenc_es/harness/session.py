@@ -153,7 +153,9 @@ class Session:
             if changed := capture.changes():
                 self._note(WorkspaceCaptured(request=self.state.requests + 1, files=changed))
         except TooLarge as error:
-            raise AgencError(f"The files cannot be captured: {error}. List the bulk in .gitignore.") from None
+            raise AgencError(
+                f"The files cannot be captured: {error}. Add large or generated folders to .gitignore."
+            ) from None
         return snapshots.Snapshot(capture.known, taken=True)
 
     def take_turn(

@@ -48,7 +48,8 @@ def open_session(
     config = load(options, session.workspace.root, keys, warn, resumed_settings(previous))
     notes = _resume_notes(previous, config.settings, options.flags)
     if lost := _lost_hooks(session.state, config):
-        notes.append(f"The last turn had hooks that no config file gives now, so they do not run: {lost}.")
+        advice = "If they came from --config, give it again."
+        notes.append(f"These hooks of the last turn are in no config file, so they do not run: {lost}. {advice}")
     if session.state.last_turn and not _is_same_folder(options.cwd, session.workspace.cwd):
         notes.append(f"This session works in {session.workspace.cwd}, not in the current folder.")
     return session, config, notes
@@ -120,7 +121,7 @@ def _resume_notes(previous: Settings | None, settings: Settings, flags: Layer) -
     kept = {field for field in recorded.keys() - flags.keys() if recorded[field] and getattr(settings, field)}
     notes = ["Commands may use the network, as before. --no-allow-network turns it off."] if "network" in kept else []
     if "max_budget_usd" in kept and settings.max_budget_usd == recorded["max_budget_usd"]:
-        notes.append(f"The budget of ${settings.max_budget_usd:g} holds, as before. AGENC_MAX_BUDGET_USD changes it.")
+        notes.append(f"The budget of ${settings.max_budget_usd:g} still applies. AGENC_MAX_BUDGET_USD changes it.")
     if previous and not previous.sandboxed and settings.sandboxed:
         notes.append("This run is sandboxed, though the last was not. A full bypass must be given again for each run.")
     return notes

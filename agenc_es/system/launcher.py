@@ -86,6 +86,6 @@ def _for_commands(environment: Mapping[str, str]) -> dict[str, str]:
         except (OSError, ValueError):
             changes = None
     if not isinstance(changes, dict) or not all(isinstance(value, str | None) for value in changes.values()):
-        raise BadInput(f"{COMMAND_VARIABLES} names {path}, which is not a JSON object of strings. Mend or unset it.")
+        raise BadInput(f"{COMMAND_VARIABLES} names {path}, which is not a JSON object of strings. Fix or unset it.")
     merged = {**environment, **_UNATTENDED, **changes, COMMAND_VARIABLES: None}
     return {name: value for name, value in merged.items() if value is not None}

@@ -223,7 +223,7 @@ def test_a_run_stopped_during_a_guard_does_not_make_the_call_or_run_the_hook_aga
     assert [each.reason for each in agenc.events(e.TurnEnded)] == [reason, "completed"]
     assert [each.status for each in agenc.events(e.ToolFinished)] == ["not_run", "ok"]
     assert (agenc.work / "began").read_text() == "\n" and not (agenc.work / "made").exists()
-    assert "no config file gives now" in resumed.err
+    assert "are in no config file" in resumed.err
 
 
 def test_the_terminal_asks_for_trust_and_then_about_the_call_as_a_hook_changed_it(agenc):

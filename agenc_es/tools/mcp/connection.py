@@ -78,7 +78,7 @@ class ServerConnection:
                     self.settled.set()
                     await self._closing.wait()
         except ImportError:
-            self.problem = "it needs the mcp extra. In the clone, run: pip install '.[mcp]'"
+            self.problem = "it needs the mcp extra. In the clone, run: pip install '.[mcp]' (or with uv tool or pipx)"
         except Exception as error:
             self.problem = self.problem or explain(error, self.server)
         finally:

@@ -76,7 +76,7 @@ class Servers:
         self._end(failed, 0)
         for link, problem in zip(failed, problems, strict=True):
             if link.server.required:
-                raise AgencError(f"{problem} It is required: mend [mcp_servers.{link.server.name}], then try again.")
+                raise AgencError(f"{problem} It is required: fix [mcp_servers.{link.server.name}], then try again.")
         self._failed |= {link.server for link in failed}
         tools, warnings = list[ServerTool](), [f"{problem} The run goes on without its tools." for problem in problems]
         for link in (link for link in links if link not in failed):
