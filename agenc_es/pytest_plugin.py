@@ -99,7 +99,7 @@ class ReplayTest(pytest.Item):
         task = file.read_bytes() if file.is_file() else b""
         if any("{task}" in word for word in words):
             if not task:
-                raise BadInput(f"agenc_command has {{task}}. Write the task of this recording in {file}.")
+                raise BadInput(f"agenc_command has {{task}}, but {file} is missing or empty. Write the task in it.")
             text, task = task.decode(errors="surrogateescape").removesuffix("\n"), b""
             words = [word.replace("{task}", text) for word in words]
         home, ignore = self.config.getini("agenc_home"), self.config.getini("agenc_ignore")

@@ -73,7 +73,10 @@ def _checked(source: str, text: str) -> httpx2.URL:
     with suppress(httpx2.InvalidURL, ValueError):
         url = httpx2.URL(text.strip())
         if url.userinfo or url.query:
-            raise BadInput(f"{source} has a password or a query, and the proxy holds no key. Let the agent send it.")
+            raise BadInput(
+                f"{source} has a password or a query, but the proxy holds no key. "
+                "Remove that part of the URL, and let the agent send its key."
+            )
         if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
             return url
-    raise BadInput(f"{source} is not an http or https URL. Give the provider's, such as https://api.openai.com/v1.")
+    raise BadInput(f"{source} is not an http or https URL. Give a base URL, such as https://api.openai.com/v1.")

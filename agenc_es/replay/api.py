@@ -133,23 +133,23 @@ def run(
         from agenc_es.replay.other_agent.rerun import rerun  # only this starts a server
 
         if ablate or fault:
-            raise BadInput("An ablation or a fault changes agenc's own harness. Drop it, or the command.")
+            raise BadInput("An ablation or `fault=` applies only to agenc's own runs. Drop it, or the agent's command.")
         return _noting_masks(source, rerun(source.log, agent, ignore_wording=ignore_wording, check=to_run, paths=paths))
     if agent_of(source.log.records):
         raise BadInput(
             "This is a recording of another agent, and a recorded command is never run. "
-            "Give today's: `agenc replay TARGET -- COMMAND`, or `command=` in Python."
+            "Give the agent's command: `agenc replay TARGET -- COMMAND`, or `command=` in Python."
         )
     if check and not execute:
-        raise BadInput("A check runs beside real tools. Add --execute.")
+        raise BadInput("A check runs only when the tools really run. Add --execute.")
     if paths and not execute:
-        raise BadInput("--with gives its folders to real tools. Add --execute.")
+        raise BadInput("--with applies only when the tools really run. Add --execute.")
     if not execute:
         replayed = verdicts.replay(source.log, ablate=ablate, ignore_wording=ignore_wording, fault=fault)
         unrun = "Its saved check runs only with --execute." if to_run and not fault else ""
         return evolve(replayed, note=f"{replayed.note} {unrun}".strip())
     if fault:
-        raise BadInput("A fault cannot be injected while tools really run. Drop one or the other.")
+        raise BadInput("A fault cannot be injected while tools really run. Drop the fault, or --execute.")
     from agenc_es.replay.execute import execute as execute_for_real  # only this starts processes
 
     return _noting_masks(source, execute_for_real(source.log, ablate=ablate, check=to_run, paths=paths))

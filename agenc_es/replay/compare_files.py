@@ -44,7 +44,7 @@ def _differences(was: FileEntry, now: FileEntry, volatile: Volatile | None) -> I
         try:
             old, new = (entry.content.read() if entry.content else b"" for entry in (was, now))
         except Damaged:
-            advice = "If only a time or a pid differs, an export made --with-files can tell"
+            advice = "Export the run --with-files, so that a changed time or pid can be ignored"
             yield f"the content of {was.path}", f"other content. {advice}"
         else:
             if not (volatile and volatile.explains_file(was.path, old, new)):

@@ -61,7 +61,7 @@ def export_run(
         exported = evolve(exported, expect=expect or source.expect, label=label or source.label)
         output.write(transcript.lines(exported, with_files=with_files), destination)
         if expect and not is_imported and (today := replay(exported.log).verdict) != expect:
-            note(f"warning: it expects {expect}, and so fails today, when it replays as {today}.")
+            note(f"warning: the transcript expects {expect} but replays as {today}, so it fails today.")
         if exported.log.session != source.log.session:
             consequence = f", so the export is a new session, {exported.log.session}"
     if secrets:

@@ -85,7 +85,7 @@ class Fork:
             is_repository = self.project and os.path.exists(f"{self.project}/.git")
             return contents, "the run recorded no commit at that step" if is_repository else ""
         if not self.project:
-            return contents, "a run from a file may not choose a repository"
+            return contents, "agenc does not copy a repository that a transcript or an imported run names"
         try:
             git_history.copy(os.path.join(self.project, ".git"), root, recorded, until=self.asked_at)
         except git_history.NoHistory as error:

@@ -131,7 +131,7 @@ class _Search:
 def _failure(records: Records) -> tuple[str, frozenset[Hashable]]:
     """How the last turn ended, and what went wrong since its last good reply or, if it completed, anywhere."""
     if not (ending := verdicts.last_ending(records)):
-        raise BadInput("The run has no ending to keep: its last turn was cut off. Export it without --minimize.")
+        raise BadInput("The last turn was cut off, so there is no failure to keep. Export it without --minimize.")
     incidents, purpose = set[Hashable](), "turn"
     for record in records:
         match event := record.event:

@@ -83,7 +83,7 @@ def _narrowed(name: str, was: Any, now: Any) -> Iterator[str]:
     if was == now:
         return
     if not now or was.get("type") != now.get("type") or {*was.get("enum", ())} - {*now.get("enum", ())}:
-        yield f"{name} is not taken as it was"
+        yield f"{name} does not accept all the values that it did"
         return
     yield from (f"{name} now requires {key}" for key in now.get("required", ()) if key not in was["required"])
     yield from _narrowed(name, was.get("items"), now.get("items"))

@@ -52,7 +52,7 @@ class Scratch(AbstractContextManager["Scratch"]):
     ) -> None:
         for path in (*roots, *outputs):
             if not can_stand_in_for(path):
-                raise BadInput(f"The run worked in {path!r}, which a scratch copy cannot stand in for. Drop --execute.")
+                raise BadInput(f"A scratch copy cannot be mounted at the run's workspace, {path!r}. Drop --execute.")
         with ExitStack() as cleanup:
             folder = Path(os.path.realpath(tempfile.mkdtemp(prefix="agenc-execute-")))
             cleanup.callback(remove_tree.remove, folder)

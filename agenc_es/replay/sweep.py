@@ -119,11 +119,11 @@ class OwnSweep:
             earlier = [x.event for x in replayed.records[:-1] if isinstance(x.event, e.ToolCalled)]
             call = f"{last.name} {quote(last.arguments, 200)}"
             if any((x.name, x.arguments) == (last.name, last.arguments) for x in earlier):
-                return Outcome("repeated a call", f"It took up {call} a second time.")
+                return Outcome("repeated a call", f"It started {call} a second time.")
             if isinstance(after[0], e.ModelResponded):
-                return Outcome("ran half a call", f"It took the cut reply for a whole one, and took up {call}")
+                return Outcome("ran half a call", f"It treated the cut reply as complete, and started {call}")
         if "asks without end" in replayed.note:
-            return Outcome("hung", "It asks again without end.")
+            return Outcome("hung", "It never stops retrying.")
         if not isinstance(last, e.TurnEnded):
             return Outcome("diverged", replayed.note)
         recorded_steps = sum(map(_is_step, recorded_provider.attempts(log.records)))

@@ -135,7 +135,7 @@ def _drive_recovery(driver: Driver, journal: _MemoryJournal, world: RecoveryWorl
         return Replayed("recovered", journal.records, first, note)
     except Diverged as divergence:
         later = divergence.difference
-        note = f"It parts again at event {later.at}. Recorded: {later.recorded}. Today: {later.today}."
+        note = f"It diverges again at event {later.at}. Recorded: {later.recorded}. Today: {later.today}."
         return Replayed("diverged", journal.records, first, note)
     ending = last_ending(journal.records)
     assert ending

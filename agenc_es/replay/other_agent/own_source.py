@@ -69,7 +69,10 @@ def own_source(
     modules = (f"{name}{end}" for name in program.modules if name in program.command for end in (".py", "/__main__.py"))
     for word in (*program.missing, *modules):
         if os.path.normpath(os.path.join(cwd, word)).removeprefix(f"{workspace.root}/") in starting:
-            raise BadInput(f"Only the recording has {word}, and today's must run. Start in the agent's own folder.")
+            raise BadInput(
+                f"Only the recording has {word}, and a recorded copy of the agent is never run. "
+                "Run the replay from the folder that has today's version."
+            )
     return OwnSource()
 
 

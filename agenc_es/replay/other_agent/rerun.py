@@ -70,7 +70,8 @@ def rerun(
         text = stop.difference.diff + " not a git repository" * bool(_LOST_GIT_STATUS.search(stop.difference.diff))
         notes.append(missing_paths.advice(text, start, root, with_paths.locate(paths, root)))
     if passed_over := playback.matcher.passed_over():
-        notes.append(f"Passed over {', '.join(count(number, kind) for kind, number in passed_over.items())}.")
+        ignored = ", ".join(count(number, kind) for kind, number in passed_over.items())
+        notes.append(f"Ignored differences in {ignored}.")
     return AgentReplayed(stop.verdict, (), stop.difference, " ".join(filter(None, notes)), passed_over)
 
 
@@ -117,7 +118,7 @@ def run_agent(
     notes = [f"It ran in an empty folder, since no files were captured: {start.problem}."] * bool(start.problem)
     if changed := [each.path for each in source.changes]:
         listed = ", ".join(changed[:5]) + f" and {len(changed) - 5} more" * (len(changed) > 5)
-        notes.append(f"As the agent's own source, today's {listed} took the place of the recording's.")
+        notes.append(f"Today's version of the agent's own source replaced the recorded one: {listed}.")
     return evolve(ran, notes=tuple(notes))
 
 

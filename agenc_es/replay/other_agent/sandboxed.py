@@ -42,7 +42,7 @@ class AgentSandbox(AbstractContextManager["AgentSandbox"]):
     def __init__(self, workspace: Workspace) -> None:
         if not can_stand_in_for(root := workspace.root):
             raise BadInput(
-                f"The run worked in {root!r}, which a scratch copy cannot stand in for. Record it elsewhere."
+                f"A scratch copy cannot be mounted at the run's workspace, {root!r}. Record in another folder."
             )
         if not within(os.path.normpath(workspace.cwd), workspace.root):
             raise BadInput(f"The run started in {workspace.cwd!r}, outside its workspace. Do not use this recording.")
