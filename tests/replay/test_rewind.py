@@ -111,8 +111,8 @@ def test_what_lay_in_a_folder_that_could_not_be_read_is_not_taken_for_new(agenc,
     write(agenc.work, {"locked/a": "mine"})
     with open_conversation(agenc) as conversation:
         with monkeypatch.context() as patch:  # root can read any folder
-            listing, access = workspace_capture._listing, os.access
-            patch.setattr(workspace_capture, "_listing", lambda path: listing(path.replace("/locked/", "/no such/")))
+            statuses, access = workspace_capture._statuses, os.access
+            patch.setattr(workspace_capture, "_statuses", lambda path: statuses(path.replace("/locked/", "/no such/")))
             patch.setattr(
                 os, "access", lambda path, *a, **k: not str(path).endswith("/locked") and access(path, *a, **k)
             )
