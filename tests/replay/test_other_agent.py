@@ -158,7 +158,7 @@ def test_todays_source_runs_on_the_starting_files(agenc, command):
     for folder, name, text in (checkout, "style.md", "Changed."), (work, "prompts.py", "TEXT = 'Changed.'"):
         (folder / name).write_text(text)
         ran = replay(agenc, command, cwd=folder)
-        assert ran.code == 1 and "Changed." in ran.out and f"today's {name} took" in ran.out
+        assert ran.code == 1 and "Changed." in ran.out and f"replaced the recorded one: {name}" in ran.out
     shutil.rmtree(work)
     ran = replay(agenc, command, cwd=agenc.user)
     assert ran.code == 2 and "Only the recording has agent.py" in ran.err

@@ -87,8 +87,8 @@ def test_a_result_that_loses_its_output_or_its_exit_code_diverges(monkeypatch, c
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        (lambda schema: schema["properties"].pop("tty"), "tty is not taken"),
-        (lambda schema: schema["properties"]["tty"].update(type="string"), "tty is not taken"),
+        (lambda schema: schema["properties"].pop("tty"), "tty does not accept"),
+        (lambda schema: schema["properties"]["tty"].update(type="string"), "tty does not accept"),
         (lambda schema: schema["required"].append("workdir"), "now requires workdir"),
     ],
 )
