@@ -104,7 +104,8 @@ def _carry_out(store: Store, planned: Plan) -> dict[str, Any]:
         leftovers={path: size for path, size in planned.leftovers.items() if path in gone},
     )
     report = _report(done, max(0, before - disk_use.on_disk(store.path))) | {"left": list(map(str, pruner.left))}
-    return report | (_not_shrunk(obstacle, disk_use.free_pages(store), disk_use.in_use(store)) if obstacle else {})
+    reusable = max(disk_use.free_pages(store), disk_use.unused(store))  # the second counts a WAL that a reader holds
+    return report | (_not_shrunk(obstacle, reusable, disk_use.in_use(store)) if obstacle else {})
 
 
 def _not_shrunk(obstacle: disk_use.Obstacle, reusable: int, kept: int) -> dict[str, Any]:
