@@ -370,6 +370,12 @@ class ProcessStarted:
     identity: str = ""
     keeper: str = ""
 
+    @property
+    def host_pid(self) -> int | None:
+        """A service's pid outside the sandbox, which is the one that a user or a script can signal."""
+        pid = self.identity.partition(":")[0]
+        return int(pid) if pid.isdecimal() else None
+
 
 @frozen(kw_only=True)
 class ProcessEnded:

@@ -55,7 +55,7 @@ def _gate(state: State) -> ReminderAdded | WarningIssued | None:
     turn = state.turn
     if not (_gate_is_on(state) and turn.evidence in _GATE_REASONS):
         return None
-    advice = "Run the checks that show the task is done, mend what fails, then give your final answer."
+    advice = "Run the checks that show the task is done, fix what fails, then give your final answer."
     if not turn.denied and (again := send_back(state, "completion_gate", f"{_GATE_REASONS[turn.evidence]} {advice}")):
         return again
     if turn.settings.check or "unchecked_finish" in turn.notices:
@@ -84,7 +84,7 @@ def _user_check(state: State) -> CheckStarted | ReminderAdded | TurnEnded:
     if not isinstance(check, CheckFinished):
         return CheckStarted(command=command)
     failure = f"{command}\n{check.text}"
-    advice = "Mend the cause, not the check, then give your final answer."
+    advice = "Fix the cause, not the check, then give your final answer."
     next_step = "To go on, run `agenc -p -c` with the same --check."
     return send_back(state, "check_failed", f"The user's check of your work failed: {failure}\n{advice}") or ending(
         "check_failed", f"The check failed: {clip(failure, 4_000)}\n{next_step}"

@@ -55,9 +55,7 @@ def result(session: str, state: State, exit_code: int, message: str, reason: str
 
 
 def _service(started: e.ProcessStarted) -> Json:
-    """A script may signal the pid, so it is the host's: the one that commands see may be a sandbox's."""
-    pid = started.identity.partition(":")[0]
-    return {"pid": int(pid) if pid.isdecimal() else None, "command": started.command, "log": started.log}
+    return {"pid": started.host_pid, "command": started.command, "log": started.log}
 
 
 def _describe(event: e.Event, state: State) -> Iterator[tuple[str, Json]]:

@@ -204,7 +204,8 @@ def _describe(event: e.Event, state: State, full: bool) -> tuple[str, str, bool]
         case e.InstructionsFound():
             return "found", event.instructions.path, True
         case e.ProcessStarted():
-            return "service" if event.detached else "process", f"pid {event.pid}, log {event.log}", not event.detached
+            where = f"pid {event.host_pid}, " * bool(event.host_pid) + f"log {event.log}"
+            return "service" if event.detached else "process", where, not event.detached
         case e.ProcessEnded():
             how = f"stopped by {event.stopped_by}" if event.stopped_by else f"exit code {event.exit_code}"
             return "ended", f"session {event.process}: {how}", event.stopped_by is None

@@ -254,6 +254,7 @@ def test_a_sandboxed_service_has_its_pid_on_the_host(agenc, run):
     listed = json.loads(agenc("ps", "--json").out)
     agenc("stop", result.session_id)
     assert [each["pid"] for each in result.services] == [listed[0]["pid"]]
+    assert f"pid {listed[0]['pid']}, log" in agenc("show", result.session_id).out
 
 
 def test_an_mcp_server_gets_the_home_of_the_run_and_ends_with_it(agenc, run):
