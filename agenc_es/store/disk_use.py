@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from agenc_es.store import lock
+from agenc_es.store.database import BUSY_SECONDS
 from agenc_es.store.store import Store, storable
 from agenc_es.util import remove_tree
 from agenc_es.util.errors import CorruptStore, StoreError
@@ -16,6 +18,7 @@ from agenc_es.util.errors import CorruptStore, StoreError
 Obstacle = Literal["no_room", "small_gain", "in_use", "busy"]
 SMALL_BYTES = 128 << 20  # VACUUM rewrites this much in a few seconds, which a live run can wait for
 ROOM_FACTOR = 3  # VACUUM makes two copies of what is kept; the third is to spare
+_CHECKPOINTING = 1, -1, -1  # a checkpoint's result while another process makes one; SQLite does not wait for that
 _ROW_BYTES, _USE_BYTES = 150, 25  # what a row takes besides its data, with its index
 
 
@@ -105,6 +108,10 @@ def empty_wal(store: Store) -> bool:
     """A checkpoint blocks writers while it waits for readers, so it gives up soon."""
     ((patience,),) = store.query("PRAGMA busy_timeout")
     store.query("PRAGMA busy_timeout = 2000")
-    ((busy, _, _),) = store.query("PRAGMA wal_checkpoint(TRUNCATE)")
+    deadline = time.monotonic() + BUSY_SECONDS
+    while (
+        result := store.query("PRAGMA wal_checkpoint(TRUNCATE)")[0]
+    ) == _CHECKPOINTING and time.monotonic() < deadline:
+        time.sleep(0.05)
     store.query(f"PRAGMA busy_timeout = {patience}")
-    return not busy
+    return not result[0]

@@ -25,7 +25,7 @@ from agenc_es.system.sandbox.caches import short_name
 from agenc_es.util import remove_tree
 from agenc_es.util.errors import AgencError
 from tests.rig import logs
-from tests.rig.agenc import DONE, sh
+from tests.rig.agenc import DONE, sh, wait_until
 from tests.rig.conversation import Conversation
 from tests.rig.files import FIXTURES, tree, write
 from tests.rig.rewinding import back, go, undo
@@ -154,6 +154,23 @@ def test_a_writer_waits_for_as_long_as_the_store_is_being_rewritten(store, monke
         threading.Timer(0.05, store.query, ["COMMIT"]).start()
         other.touch("any")
         os.close(held)
+
+
+def test_emptying_the_wal_waits_for_another_checkpoint(store):
+    def checkpoint():
+        checkpointer.query("PRAGMA busy_timeout = 60000")
+        while checkpointer.query("PRAGMA wal_checkpoint(FULL)")[0][0]:
+            pass
+
+    with Store(store.home) as writer, Store(store.home) as checkpointer:
+        writer.query("BEGIN IMMEDIATE")  # the other checkpoint takes its lock, and then waits for this
+        (other := threading.Thread(target=checkpoint)).start()
+        wait_until(lambda: store.query("PRAGMA wal_checkpoint")[0] == (1, -1, -1))
+        threading.Timer(0.05, writer.query, ["COMMIT"]).start()
+
+        emptied = disk_use.empty_wal(store)
+        other.join()
+    assert emptied
 
 
 def test_open_sessions_services_and_the_parents_of_recent_forks_are_spared(agenc):
