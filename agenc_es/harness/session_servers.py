@@ -37,11 +37,10 @@ class SessionServers:
         if any(server.env or server.headers for server in config.servers):
             self.secret_files = [str(path) for path in trust.config_files(root, self._home)]
         self.running = self.running or Servers(root, keys.withheld(), keys.redactor)
-        if (names := config.settings.tools) is None:
-            return self.running.start(config.servers, stop)
-        wanted = [server for server in config.servers if any(names_server(name, server.name) for name in names)]
+        names = config.settings.tools
+        wanted = [x for x in config.servers if names is None or any(names_server(name, x.name) for name in names)]
         tools, problems = self.running.start(wanted, stop)
-        return _chosen(tools, names), problems
+        return tools if names is None else _chosen(tools, names), [each.warning for each in problems]
 
     def close(self, *, hurry: bool) -> None:
         if self.running:

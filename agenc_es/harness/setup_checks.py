@@ -205,17 +205,14 @@ def of_servers(wanted: Sequence[McpServer], keys: Keys, root: str) -> Iterator[C
         tools, problems = servers.start([evolve(server, required=False) for server in wanted], lambda: False)
     finally:
         servers.close(hurry=False)
+    by_server = {problem.server: problem for problem in problems}
     for server in wanted:
-        name, start = f"mcp {server.name}", f"The MCP server {server.name} "
-        if problem := next((each for each in problems if each.startswith(start)), ""):
-            detail = problem.removeprefix(start).removesuffix(" The run goes on without its tools.")
-            effect = "It is required." if server.required else "A run goes on without its tools."
-            yield Check(
-                name, "fail" if server.required else "warn", detail, f"{effect} See [mcp_servers.{server.name}]."
-            )
-        elif left_out := next(
-            (each for each in problems if each.startswith(f"Tools of the MCP server {server.name} ")), ""
-        ):
-            yield Check(name, "warn", left_out, "Its other tools are offered. List these in disabled_tools.")
-        else:
+        name = f"mcp {server.name}"
+        if not (problem := by_server.get(server.name)):
             yield Check(name, "ok", f"tools offered: {sum(tool.server == server.name for tool in tools)}")
+        elif problem.started:
+            yield Check(name, "warn", problem.warning, "Its other tools are offered. List these in disabled_tools.")
+        else:
+            effect = "It is required." if server.required else "A run goes on without its tools."
+            fix = f"{effect} See [mcp_servers.{server.name}]."
+            yield Check(name, "fail" if server.required else "warn", f"could not start: {problem.detail}", fix)

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from anyio.from_thread import start_blocking_portal
-from attrs import evolve
+from attrs import evolve, frozen
 
 from agenc_es.config.home import expand_user, user_home
 from agenc_es.config.servers import McpServer
@@ -46,6 +46,21 @@ _POLL = 0.02
 _GRACE = 0.5  # for a server to exit when its input ends, and again after SIGTERM
 
 
+@frozen
+class StartProblem:
+    """A server did not start, or else some of its tools are left out. `detail` says why."""
+
+    server: str
+    started: bool
+    detail: str
+
+    @property
+    def warning(self) -> str:
+        if self.started:
+            return f"Tools of the MCP server {self.server} are left out: {self.detail}."
+        return f"The MCP server {self.server} could not start: {self.detail} The run goes on without its tools."
+
+
 class Servers:
     """`environment` must already be free of keys."""
 
@@ -55,13 +70,15 @@ class Servers:
         self._failed: set[McpServer] = set()  # these failed to start, and a retry could cost a whole timeout
         self._secrets: list[str] = []
         self._restarts = Counter[str]()
-        self._reported: set[str] = set()
+        self._reported: set[StartProblem] = set()
         self._event_loop = ExitStack()
         self._portal = self._event_loop.enter_context(start_blocking_portal())
         self._event_loop.callback(self._portal.call, self._portal.stop, True)  # True cancels its remaining tasks
 
-    def start(self, wanted: Sequence[McpServer], stop: Callable[[], bool]) -> tuple[tuple[ServerTool, ...], list[str]]:
-        """Called before each turn. Returns the tools and any warnings. A lost server is restarted."""
+    def start(
+        self, wanted: Sequence[McpServer], stop: Callable[[], bool]
+    ) -> tuple[tuple[ServerTool, ...], list[StartProblem]]:
+        """Called before each turn. Returns the tools and any new problems. A lost server is restarted."""
         self._secrets = sorted({*self._secrets, *secrets_of(wanted, self._environment)}, key=len, reverse=True)
         self._end([link for link in self._links.values() if link.lost or link.server not in wanted], _GRACE)
         for server in wanted:
@@ -72,19 +89,23 @@ class Servers:
         for link in links:
             _settles(link, stop)
         failed = [link for link in links if link.problem]
-        problems = [self._describe_failure(link, "could not start") for link in failed]
+        problems = [StartProblem(link.server.name, False, self._cause(link)) for link in failed]
         self._end(failed, 0)
         for link, problem in zip(failed, problems, strict=True):
             if link.server.required:
-                raise AgencError(f"{problem} It is required: fix [mcp_servers.{link.server.name}], then try again.")
+                raise AgencError(
+                    f"The MCP server {problem.server} could not start: {problem.detail} "
+                    f"It is required: fix [mcp_servers.{problem.server}], then try again."
+                )
         self._failed |= {link.server for link in failed}
-        tools, warnings = list[ServerTool](), [f"{problem} The run goes on without its tools." for problem in problems]
+        tools = list[ServerTool]()
         for link in (link for link in links if link not in failed):
             offered, left_out = self._offered(link)
             tools += offered
-            warnings += [left_out] if left_out and left_out not in self._reported else []
-        self._reported.update(warnings)
-        return tuple(tools), warnings
+            if left_out and (problem := StartProblem(link.server.name, True, left_out)) not in self._reported:
+                self._reported.add(problem)
+                problems.append(problem)
+        return tuple(tools), problems
 
     def call(
         self, server: str, tool: str, arguments: str, stop: Callable[[], bool]
@@ -156,7 +177,7 @@ class Servers:
         return passed | {name: value for name, value in server.env if not self._keys.finds(value.encode())}
 
     def _offered(self, link: ServerConnection) -> tuple[list[ServerTool], str]:
-        """The tools, and a warning of any that are left out. They are sorted, or the prompt cache could miss."""
+        """The tools, sorted so that the prompt cache holds, and the reasons why any others are left out."""
         only, never = link.server.enabled_tools, link.server.disabled_tools
         listed, faults = {tool.name: tool for tool in link.tools}, dict(link.left_out)
         faults |= {name: "its schema holds a secret" for name, tool in listed.items() if self._reveals(tool.schema)}
@@ -170,7 +191,7 @@ class Servers:
             for tool in (listed[name] for name in wanted if name not in faults)
         ]
         reasons = clip(self._clean(", ".join(f"{name} ({faults[name]})" for name in wanted if name in faults)), 1000)
-        return tools, reasons and f"Tools of the MCP server {link.server.name} are left out: {reasons}."
+        return tools, reasons
 
     def _reveals(self, schema: str) -> bool:
         """A changed schema would mislead the model, so a secret in one cannot be replaced."""
@@ -178,9 +199,12 @@ class Servers:
         return has_key or any(secret in schema and is_distinctive(secret) for secret in self._secrets)
 
     def _describe_failure(self, link: ServerConnection, what: str) -> str:
+        return f"The MCP server {link.server.name} {what}: {self._cause(link)}"
+
+    def _cause(self, link: ServerConnection) -> str:
         last = self._clean(link.stderr.decode(errors="replace")).strip().rpartition("\n")[2]
         output = f" Its last output was {last[:300]!r}." if last else ""
-        return f"The MCP server {link.server.name} {what}: {self._clean(link.problem)[:500]}.{output}"
+        return f"{self._clean(link.problem)[:500]}.{output}"
 
     def _clean(self, text: str) -> str:
         text = self._keys.clean_text(well_formed(text))
