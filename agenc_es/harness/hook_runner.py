@@ -1,21 +1,36 @@
-"""Running the hook that has just started, in a live turn."""
+"""Setting up a live turn's hooks, and running the one that has just started."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve
 
+from agenc_es.config import hook_scripts
+from agenc_es.config.home import user_home
+from agenc_es.config.load import Config
 from agenc_es.events.facts import FileChanged
-from agenc_es.events.hooks import HookRan
+from agenc_es.events.hooks import Hook, HookRan
 from agenc_es.harness import hook_input
 from agenc_es.projections.context import Message
 from agenc_es.projections.state import State
 from agenc_es.system import files, hook_process
 from agenc_es.tools.runner import ToolRunner
 from agenc_es.util.decoding import well_formed
+from agenc_es.util.redaction import Redactor
 
 _SHORT_SECONDS = 2.0
+
+
+def hooks_for_turn(
+    config: Config, root: str, environment: Mapping[str, str], redactor: Redactor
+) -> tuple[tuple[Hook, ...], tuple[str, ...]]:
+    """Return the hooks as the turn records them, and the paths of their scripts that the model may not change."""
+    hooks = tuple(evolve(hook, command=redactor.clean_text(hook.command)) for hook in config.hooks)
+    roots, home = (root, *config.settings.add_dirs), user_home(environment)
+    if config.settings.sandboxed:
+        hooks = hook_scripts.confined(hooks, roots, home)
+    return hooks, hook_scripts.read_only_paths(hooks, roots, home)
 
 
 class HookRunner:

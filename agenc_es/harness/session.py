@@ -9,11 +9,8 @@ from typing import Self
 
 from attrs import evolve
 
-from agenc_es.config import hook_scripts
-from agenc_es.config.home import user_home
 from agenc_es.config.keys import Keys
 from agenc_es.config.load import Config
-from agenc_es.config.rules import path_rule
 from agenc_es.events.host import Host, Workspace
 from agenc_es.events.parts import Text
 from agenc_es.events.types import (
@@ -34,11 +31,12 @@ from agenc_es.events.types import (
 from agenc_es.harness import session_start, skill_use
 from agenc_es.harness.driver import Driver
 from agenc_es.harness.folder_instructions import FolderInstructions
-from agenc_es.harness.hook_runner import HookRunner
+from agenc_es.harness.hook_runner import HookRunner, hooks_for_turn
 from agenc_es.harness.journal import Observer, StoreJournal
 from agenc_es.harness.live import LiveWorld, stop_time
 from agenc_es.harness.mailbox import Mailbox
 from agenc_es.harness.sandbox_setup import inspect_host
+from agenc_es.harness.session_capture import SessionCaptures
 from agenc_es.harness.session_servers import SessionServers, with_server_secrets
 from agenc_es.harness.user_command import UserCommand
 from agenc_es.harness.workers import Workers
@@ -52,7 +50,6 @@ from agenc_es.store.database import explained
 from agenc_es.store.log import now
 from agenc_es.store.store import Store
 from agenc_es.store.writer import Writer
-from agenc_es.system.mounts import STORE_ENTRIES
 from agenc_es.system.workspace_capture import Capture, TooLarge
 from agenc_es.tools.runner import ToolRunner
 from agenc_es.util.errors import AgencError, StoreError
@@ -65,6 +62,7 @@ class Session:
         self.id, self._store, self.keys = id, store, keys
         self.redactor = keys.redactor  # and, from the first turn, the secrets of its MCP servers
         self._servers = SessionServers(store.home)
+        self._outputs = store.folder(id) / "output"
         self._writer = Writer(store, id, workspace.root if workspace else "")
         try:
             records = self._records()
@@ -80,7 +78,7 @@ class Session:
         self._journal.snapshot = snapshots.latest(records)
         self._resuming, self._has_had_turn = bool(records), False
         self._mailbox = Mailbox()
-        self._last_capture: tuple[object, Capture] | None = None  # with what decided which files it could read
+        self._captures = SessionCaptures(store, id)
 
     def __enter__(self) -> Self:
         return self
@@ -124,9 +122,8 @@ class Session:
         if not self.state.seq:
             self._note(self._session_started(config))
         self._note(UserCommandStarted(command=self.redactor.clean_text(command)))
-        outputs = self._store.folder(self.id) / "output"
-        outputs.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return UserCommand(command, self.state, self._environment(), outputs / "user", self.redactor)
+        self._outputs.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return UserCommand(command, self.state, self._environment(), self._outputs / "user", self.redactor)
 
     def finish_user_command(self, command: UserCommand) -> UserCommandFinished:
         self._note(finished := command.run())
@@ -182,18 +179,13 @@ class Session:
             settings, self.keys.of(settings.provider), redactor, self.keys.headers, self.keys.environment
         )
         environment = self._environment()
-        hooks = tuple(evolve(hook, command=redactor.clean_text(hook.command)) for hook in config.hooks)
-        roots = self.workspace.root, *settings.add_dirs
-        if settings.sandboxed:
-            hooks = hook_scripts.confined(hooks, roots, user_home(environment))
-        hook_files = hook_scripts.read_only_paths(hooks, roots, user_home(environment))
+        hooks, hook_files = hooks_for_turn(config, self.workspace.root, environment, redactor)
         with explained(store.path):
             host, launcher = inspect_host(
                 self.workspace, settings, store.home, store.folder(self.id), environment, hook_files=hook_files
             )
         host = evolve(host, server_tools=tools, server_problems=tuple(problems))
-        outputs = store.folder(self.id) / "output"
-        tool_runner = ToolRunner(launcher, outputs, settings, redactor, self._mailbox.post, self._servers.running)
+        tool_runner = ToolRunner(launcher, self._outputs, settings, redactor, self._mailbox.post, self._servers.running)
         workers = Workers(self._mailbox.wake)
         try:
             with suppress(OSError):  # if the shell still cannot start, the first command reports it
@@ -216,7 +208,7 @@ class Session:
                 workers=workers,
                 transport=transport,
                 tool_runner=tool_runner,
-                hook_runner=HookRunner(self.id, outputs, tool_runner),
+                hook_runner=HookRunner(self.id, self._outputs, tool_runner),
                 capture=self._capture(host, settings.deny) if settings.capture else None,
                 instructions=FolderInstructions(config.instruction_bytes, redactor),
                 own_prices=config.prices,
@@ -224,7 +216,7 @@ class Session:
             )
             self._journal.observer, self._has_had_turn = observer, True
             self._driver.run(world)
-            tool_runner.shell.tidy()
+            tool_runner.shell.remove_spent_logs()
         finally:
             if self.state.in_turn:  # the store failed; nothing may run on unrecorded
                 tool_runner.shell.stop("interrupt", with_services=settings.stop_services)
@@ -259,35 +251,16 @@ class Session:
     def _start_events(self, config: Config, tool_runner: ToolRunner) -> list[Input]:
         if not self.state.seq:
             return [self._session_started(config)]
-        resumed = [session_start.resume(self.state, self._store.folder(self.id) / "output")] if self._resuming else []
+        resumed = [session_start.resume(self.state, self._outputs)] if self._resuming else []
         self._resuming = False
-        tool_runner.shell.inherited, ended = session_start.check_processes(self.state)
+        tool_runner.shell.inherited.running, ended = session_start.check_processes(self.state)
         return [*resumed, *ended]
 
     def _capture(self, host: Host, deny: Sequence[str]) -> Capture | None:
-        snapshot = self._journal.snapshot
+        snapshot, root = self._journal.snapshot, self.workspace.root
         if snapshot.off:
             return None
         # Until a turn brings the config, it is not known which secrets caused these files to be skipped.
         skipped = [path for path, entry in snapshot.files.items() if entry.kind == "skipped"] if self._resuming else []
-        root = self.workspace.root
-        named = {*self._servers.secret_files, *(os.path.join(root, path) for path in skipped)}
-
-        def is_secret(path: str) -> bool:
-            return path in named or bool(deny and path_rule(deny, "read", path, root=root, home=host.home))
-
-        capture = Capture(
-            root,
-            snapshot.files if snapshot.taken else None,
-            excluded=[host.store, *host.hidden, *(os.path.join(host.store, name) for name in STORE_ENTRIES)],
-            redactor=self.redactor,
-            keep=lambda blobs: self._store.keep(self.id, blobs),
-            secret=is_secret,
-            rules=snapshot.rules,
-            head=snapshot.head,
-        )
-        limits = root, host.store, host.hidden, host.home, named, tuple(deny), self.redactor.fingerprints
-        if self._last_capture and self._last_capture[0] == limits:
-            capture.continue_from(self._last_capture[1])
-        self._last_capture = limits, capture
-        return capture
+        secret_files = {*self._servers.secret_files, *(os.path.join(root, path) for path in skipped)}
+        return self._captures.create(root, snapshot, host, self.redactor, deny, secret_files)

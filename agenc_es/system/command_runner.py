@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from attrs import evolve
 
 from agenc_es.events.facts import CommandRan, Interrupted, Problem, ProcessesKilled
-from agenc_es.events.types import Input, ProcessEnded, ProcessStarted
+from agenc_es.events.types import Input, ProcessStarted
 from agenc_es.system import command_logs, files, services
 from agenc_es.system.access import RunsCommand
-from agenc_es.system.keeper.child import TERM_SECONDS
+from agenc_es.system.inherited_services import InheritedServices
 from agenc_es.system.keeper.client import LOG_VARIABLE, Connection, RunningCommand
+from agenc_es.system.keeper.pool import KeeperPool
 from agenc_es.system.launcher import Launcher
 from agenc_es.system.mounts import TMP
 from agenc_es.system.shell import checks
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 ANSWER_SECONDS = 10.0  # for a keeper to answer; it needs longest when a process resists being stopped
 SERVICE_WAIT_SECONDS = 2.0  # the most that a call waits for a service's output
 _PRELUDE = "AGENC_PRELUDE"
-REAP_SECONDS = 0.15  # for idle keepers to exit; a deadline leaves little more
 
 _Result = CommandRan | Problem | Interrupted
 
@@ -43,29 +43,19 @@ class CommandRunner:
 
     def __init__(self, launcher: Launcher, outputs: Path, redactor: Redactor, post: Callable[[Input], None]) -> None:
         self.launcher, self.keep_daemons = launcher, True
-        self.inherited: dict[int, ProcessStarted] = {}  # services that an earlier run started
+        self.inherited = InheritedServices(outputs, post)
         self._outputs, self._redactor, self._post = outputs, redactor, post
         self._changed = threading.Condition()
-        self._connections: list[Connection] = []
-        self._outdated: list[Connection] = []  # their sandbox no longer guards all that it should
-        self._unsandboxed: list[Connection] = []  # each runs one command, and is never offered another
+        self._keepers = KeeperPool(launcher, self._changed)
         self._commands: dict[int, RunningCommand] = {}
         self._terminals: dict[int, Terminal] = {}
         self._spent_logs: list[str] = []
         self._interrupted = False
         self._shell = find_shell(launcher.environment.get("PATH", os.defpath))
 
-    def prepare(self) -> Connection:
-        """A keeper that is free, started if need be."""
-        with self._changed:
-            if self.launcher.refresh():
-                self._outdated = list(self._connections)
-            for connection in self._outdated:
-                if connection.free:
-                    connection.close()
-            if not (free := [connection for connection in self._connections if connection.free]):
-                self._connections.append(Connection(self.launcher, self._changed))
-            return free[0] if free else self._connections[-1]
+    def prepare(self) -> None:
+        """Start a keeper now, so that the first command need not wait for one."""
+        self._keepers.free_keeper()
 
     def is_running(self, number: int) -> bool:
         return number in self._commands and self._commands[number].alive
@@ -98,7 +88,9 @@ class CommandRunner:
         """Run a command that is not the model's to its end. It posts no event, and what it leaves is stopped."""
         with self._locked():
             self.launcher.sync()
-            connection = self.prepare() if launcher is self.launcher else Connection(launcher, self._changed)
+            connection = (
+                self._keepers.free_keeper() if launcher is self.launcher else Connection(launcher, self._changed)
+            )
             record = ProcessStarted(process=0, pid=0, command="", log=request["env"][LOG_VARIABLE])
             connection.command = command = RunningCommand(record, connection, launcher, lambda _: None)
             keys = self._redactor.fingerprints
@@ -113,10 +105,12 @@ class CommandRunner:
         """`seen` is how many bytes of an inherited service's output earlier calls have returned."""
         with self._locked():
             began = time.monotonic()
-            if service := self.inherited.get(session):
+            if service := self.inherited.running.get(session):
                 if chars:
                     return Problem(code="no_input", detail=str(session))
-                return self._read_inherited(service, seen, wait, began)
+                if services.pids(service):
+                    self._changed.wait_for(lambda: self._interrupted, min(wait, SERVICE_WAIT_SECONDS))
+                return self.inherited.read(service, seen, began)
             if not (command := self._commands.get(session)):
                 return Problem(code="no_session", detail=str(session))
             if chars and command.alive:
@@ -129,12 +123,13 @@ class CommandRunner:
         """With None, all of them."""
         with self._locked():
             began, running = time.monotonic(), [number for number, each in self._commands.items() if each.alive]
-            numbers = dict.fromkeys([*running, *self.inherited] if sessions is None else sessions)
-            unknown = tuple(each for each in numbers if each not in self._commands and each not in self.inherited)
+            inherited = self.inherited.running
+            numbers = dict.fromkeys([*running, *inherited] if sessions is None else sessions)
+            unknown = tuple(each for each in numbers if each not in self._commands and each not in inherited)
             ours = [self._commands[number] for number in numbers if number in self._commands]
             self._stop(ours, "killed")
             outcomes = [self._outcome(command, began) for command in ours]
-            outcomes += [self._stop_inherited(number, "model") for number in numbers if number in self.inherited]
+            outcomes += [self.inherited.stop(number, "model") for number in numbers if number in inherited]
             return ProcessesKilled(commands=tuple(x for x in outcomes if isinstance(x, CommandRan)), unknown=unknown)
 
     def stop(self, cause: Literal["interrupt", "turn_end"], *, with_services: bool) -> None:
@@ -144,30 +139,29 @@ class CommandRunner:
             for command in doomed:
                 command.stop_cause = cause
             self._stop(doomed, "killed")
-        for number in list(self.inherited) if with_services else ():
-            self._stop_inherited(number, cause)
+        for number in list(self.inherited.running) if with_services else ():
+            self.inherited.stop(number, cause)
 
     def close(self) -> None:
-        """Each keeper stops what is not a service, and ends when it has no children."""
+        self._keepers.close()
         with self._changed:
-            connections = self._connections + self._unsandboxed
-            idle = [each for each in connections if each.free or not each.open]
-            for connection in connections:
-                connection.close()
             self._commands.clear()
-        give_up = time.monotonic() + REAP_SECONDS
-        for connection in idle:
-            connection.reap(max(0.0, give_up - time.monotonic()))
         self.launcher.close()
+
+    def remove_spent_logs(self) -> None:
+        """Remove logs whose whole content is in the record. Called only once their results are committed."""
+        while self._spent_logs:
+            with suppress(OSError):
+                os.unlink(self._spent_logs.pop())
 
     def _start(self, number: int, request: RunsCommand, folder: str) -> RunningCommand:
         log, launcher = command_logs.path_of(self._outputs, number), self.launcher
         if request.unsandboxed and launcher.outside is not launcher:
             launcher.sync()  # a command in the background may have used git since the last call
             launcher, folder = launcher.outside, launcher.view.on_host(folder)
-            self._unsandboxed.append(connection := Connection(launcher, self._changed))
+            connection = self._keepers.unsandboxed_keeper()
         else:
-            connection = self.prepare()
+            connection = self._keepers.free_keeper()
         log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # an earlier command may have removed it
         descriptor = os.open(log, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)
         record = ProcessStarted(process=number, pid=0, command=request.cmd, log=str(log), detached=request.detach)
@@ -194,7 +188,7 @@ class CommandRunner:
             keys=self._redactor.fingerprints,
         )
         os.close(descriptor)
-        self.tidy()  # while it starts
+        self.remove_spent_logs()  # while it starts
         self._changed.wait_for(lambda: command.record.pid or not command.alive or self._interrupted, ANSWER_SECONDS)
         return command
 
@@ -220,7 +214,7 @@ class CommandRunner:
         if not command.record.pid:
             return Interrupted(started=True)
         ran = command.take(since)
-        if command.connection in self._unsandboxed:
+        if self._keepers.is_unsandboxed(command.connection):
             ran = evolve(ran, unsandboxed=True)
         if command.tty:
             ran = self._with_screen(ran, alive=command.alive)
@@ -235,19 +229,6 @@ class CommandRunner:
         if alive:
             self._terminals[ran.process] = terminal
         return evolve(ran, screen=terminal.take(ran.output))
-
-    def _read_inherited(self, service: ProcessStarted, seen: int, wait: float, since: float) -> CommandRan:
-        """Its keeper has no line to this run, but goes on writing its log."""
-        if services.pids(service):
-            self._changed.wait_for(lambda: self._interrupted, min(wait, SERVICE_WAIT_SECONDS))
-        return CommandRan(
-            process=service.process,
-            state="detached" if services.pids(service) else "exited",
-            pid=service.pid,
-            log=service.log,
-            seconds=round(time.monotonic() - since, 4),
-            output=command_logs.read_from(command_logs.path_of(self._outputs, service.process), seen),
-        )
 
     def _exit_codes(self, exit_codes_file: str) -> tuple[tuple[str, int], ...]:
         content = files.whole(path := self.launcher.view.on_host(exit_codes_file), checks.MAX_NOTES_BYTES)
@@ -266,19 +247,4 @@ class CommandRunner:
         with self._changed:
             yield
         self.launcher.sync()
-        # The keepers of inherited services have no line to this run, so only looking tells that one has ended.
-        for number, service in list(self.inherited.items()):
-            if not services.pids(service) and self.inherited.pop(number, None) is not None:
-                self._post(ProcessEnded(process=number))
-
-    def _stop_inherited(self, number: int, cause: Literal["model", "interrupt", "turn_end"]) -> CommandRan:
-        service = self.inherited.pop(number)
-        services.stop(service, TERM_SECONDS)
-        self._post(ProcessEnded(process=number, stopped_by=cause))
-        return CommandRan(process=number, state="killed", pid=service.pid, log=service.log, seconds=0.0)
-
-    def tidy(self) -> None:
-        """Remove logs whose whole content is in the record. Called only once their results are committed."""
-        while self._spent_logs:
-            with suppress(OSError):
-                os.unlink(self._spent_logs.pop())
+        self.inherited.post_ended()

@@ -99,9 +99,9 @@ def test_the_death_of_an_earlier_runs_service_is_noticed(bench):
     bench.start("exec sleep 600", detach=True)
     (service,) = bench.services
     bench.shell.close()
-    bench.shell.inherited[service.process] = service
+    bench.shell.inherited.running[service.process] = service
     bench.sh("true")
-    assert bench.shell.inherited
+    assert bench.shell.inherited.running
 
     bench.sh(f"kill {service.pid}; while kill -0 {service.pid}; do sleep 0.02; done")
 

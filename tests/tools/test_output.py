@@ -58,7 +58,7 @@ def test_long_output_is_head_and_tail_in_whole_lines_with_a_path_to_the_rest(ben
 def test_a_log_is_removed_if_the_model_saw_all_of_it(bench):
     bench.sh("echo short")
 
-    bench.shell.tidy()
+    bench.shell.remove_spent_logs()
 
     assert list(bench.outputs.iterdir()) == []
 
