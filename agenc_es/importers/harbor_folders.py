@@ -1,4 +1,4 @@
-"""Harbor's job and trial folders, ATIF files and other agents' logs, read into logs."""
+"""Finding the records in Harbor's job and trial folders, and reading a trial into a log."""
 
 import os
 import re
@@ -10,17 +10,14 @@ from attrs import evolve
 
 from agenc_es.events.blob import Blob
 from agenc_es.events.types import Document, TrajectoryImported, TrialImported
-from agenc_es.importers import agent_logs, atif_links, log_files
+from agenc_es.importers import atif_links, log_files, record_files
 from agenc_es.importers.atif import trial_files
-from agenc_es.importers.atif_schema import MAX_PARTS, count_parts, require_readable
 from agenc_es.projections import json_values
 from agenc_es.store import imported_runs, transcript
 from agenc_es.store.transcript import Transcript
 from agenc_es.util import decoding, json_size
 from agenc_es.util.errors import BadInput
 
-MAX_BYTES = 128 * 2**20  # of one file, and of a trajectory with the files that it refers to
-MAX_LINKS = 1000
 _SEARCHED = 8  # how many folders deep a trial's logs are sought
 
 _TRIAL_FILES = ("config.json", "exception.txt")
@@ -36,7 +33,7 @@ def is_trial(folder: Path) -> bool:
         return True
     for path in filter(os.path.isfile, (folder / "config.json", folder / "result.json")):
         try:
-            if "trial_name" in _object_in(path):
+            if "trial_name" in record_files.read_object(path):
                 return True
         except BadInput:
             if "__" in folder.name:  # named as a trial is, so its damage is worth reporting
@@ -55,31 +52,12 @@ def read_job_file(path: Path) -> json_values.Json:
     """One of a job's own JSON files. Empty if it cannot be read."""
     with suppress(BadInput):
         if os.path.isfile(path) and not os.path.islink(path):
-            return _object_in(path)
+            return record_files.read_object(path)
     return {}
 
 
 def trajectory_in(folder: Path) -> Path | None:
     return _first(folder, _TRAJECTORY)
-
-
-def read_file(path: Path) -> Transcript:
-    """A transcript, an ATIF file or another agent's log, whichever it is."""
-    if os.path.isfile(path) and transcript.is_transcript(decoding.start(path)):
-        return transcript.read(path)
-    content = _text(path) if os.path.isfile(path) else decoding.read(path, transcript.MAX_BYTES)  # a pipe is read once
-    if transcript.is_transcript(content):
-        return transcript.parse(content, str(path))
-    if len(content) <= MAX_BYTES and agent_logs.format_of(content):
-        log = imported_runs.log_of([_trajectory(path, content)], agent_logs.identity(content))
-        return Transcript(log, label=path.name)
-    if not content.lstrip().startswith(("{", "[")) or ".jsonl" in path.suffixes:
-        cause = f"it begins with {content.lstrip()[:20]!r}" if content.strip() else "it is empty"
-        advice = "Make one with `agenc export SESSION --format transcript`, or name a log of " + agent_logs.AGENTS + "."
-        raise BadInput(f"{path} is not an agenc transcript, nor ATIF: {cause}. {advice}")
-    if len(content) > MAX_BYTES:
-        raise decoding.too_large(path, MAX_BYTES)
-    return Transcript(imported_runs.log_of([_trajectory(path, content)]), label=path.name)
 
 
 def read_trial(folder: Path, *, salvage: bool = False) -> Transcript:
@@ -89,12 +67,14 @@ def read_trial(folder: Path, *, salvage: bool = False) -> Transcript:
     """
     documents, result = [], {}
     if os.path.lexists(path := folder / "result.json"):
-        content = decoding.read(_inside(folder, path), MAX_BYTES)
+        content = decoding.read(record_files.require_within(folder, path), record_files.MAX_BYTES)
         result = json_values.as_object(json_values.parse(content, str(path)))
         documents.append(Document(path=path.name, content=Blob.of(content.encode())))
     parts = [folder, *_steps(folder, result)]
     for path in _trial_paths(parts):  # tests print what they like, so bytes that are not text are replaced
-        documents.append(_document(folder, path.relative_to(folder).as_posix(), MAX_BYTES, "replace"))
+        documents.append(
+            record_files.read_document(folder, path.relative_to(folder).as_posix(), record_files.MAX_BYTES, "replace")
+        )
     name, trajectories = Path(os.path.abspath(folder)).name, list[TrajectoryImported]()
 
     @contextmanager
@@ -111,14 +91,18 @@ def read_trial(folder: Path, *, salvage: bool = False) -> Transcript:
     if recorded := _first(folder / "agent", _TRANSCRIPT):
         with reading(recorded):
             files = trial_files(TrialImported(name=name, documents=tuple(documents)))
-            return evolve(transcript.read(_inside(folder, recorded)), trial=files)
+            return evolve(transcript.read(record_files.require_within(folder, recorded)), trial=files)
     converted = list[TrajectoryImported]()
     for part in parts:
         for paths in _records_of(part):
             found = []
             for path in paths:
                 with reading(path):
-                    found.append(_trajectory(path, _text(_inside(folder, path)), folder))
+                    found.append(
+                        record_files.imported_trajectory(
+                            path, record_files.read_text(record_files.require_within(folder, path)), folder
+                        )
+                    )
             for each in found:  # a step that resumed the session has the steps before it in its log
                 trajectories = [x for x in trajectories if not atif_links.continues(each.documents, x.documents)]
                 trajectories.append(each)
@@ -134,7 +118,7 @@ def read_trial(folder: Path, *, salvage: bool = False) -> Transcript:
 def files_of(path: Path) -> list[Path]:
     """Every file that is read for a file, a trial, or a folder with a trajectory."""
     if not os.path.isdir(path):
-        return [path, *_linked(path)]
+        return [path, *record_files.linked_files(path)]
     if not is_trial(path):
         return files_of(found) if (found := trajectory_in(path)) else []
     parts = [path, *_steps(path, {})]
@@ -155,7 +139,7 @@ def _records_of(part: Path) -> Iterator[list[Path]]:
             if place.name == "artifacts":
                 named = (x for x in log_files.files_in(place, depth=_SEARCHED, hidden=True) if x.name in _TRAJECTORY)
                 yield [x for x in named if '"schema_version"' in decoding.start(x)][:1]
-            logs = log_files.logs_in(place, MAX_BYTES, depth=_SEARCHED, hidden=True)[0]
+            logs = log_files.logs_in(place, record_files.MAX_BYTES, depth=_SEARCHED, hidden=True)[0]
             for is_stream in (False, True):
                 yield sorted((x for x in logs if logs[x].is_stream == is_stream), key=log_files.started)
 
@@ -164,7 +148,11 @@ def trajectories_in(folder: Path) -> list[Path]:
     """The ATIF files directly in a folder, except parts of another file and a transcript's own export."""
     exported = _TRAJECTORY if _first(folder, _TRANSCRIPT) else ()
     named = (x for x in folder.glob("*.json*") if x.name.endswith((".json", ".json.gz")) and x.name not in exported)
-    parts = {path: set(_linked(path)) for path in sorted(named) if os.path.isfile(path) and _may_be_atif(path)}
+    parts = {
+        path: set(record_files.linked_files(path))
+        for path in sorted(named)
+        if os.path.isfile(path) and _may_be_atif(path)
+    }
     referred, found, taken = set[Path]().union(*parts.values()), [], set[Path]()
     # Files may refer to each other in a cycle.
     for path in sorted(parts, key=lambda each: (each in referred, -len(parts[each]))):
@@ -177,16 +165,8 @@ def trajectories_in(folder: Path) -> list[Path]:
 def _may_be_atif(path: Path) -> bool:
     """A damaged file counts, so that it is reported."""
     with suppress(BadInput):
-        return "steps" in _object_in(path)
+        return "steps" in record_files.read_object(path)
     return True
-
-
-def _linked(path: Path) -> list[Path]:
-    if os.path.isfile(path) and not transcript.is_transcript(decoding.start(path)):
-        with suppress(BadInput), json_size.within_memory(path):
-            documents = _trajectory(path, _text(path)).documents
-            return [path.parent / each.path for each in documents[1:] if each.content]
-    return []
 
 
 def _trial_paths(parts: list[Path]) -> list[Path]:
@@ -202,7 +182,10 @@ def _agent_output(trial: Path, parts: list[Path]) -> Iterator[Document]:
     """The end of what the agent's process printed, and its return codes."""
     for path in _output_paths(parts):
         with suppress(BadInput):
-            if len(text := decoding.read(_inside(trial, path), MAX_BYTES, "replace")) > _OUTPUT_KEPT:
+            if (
+                len(text := decoding.read(record_files.require_within(trial, path), record_files.MAX_BYTES, "replace"))
+                > _OUTPUT_KEPT
+            ):
                 # Part of a secret cannot be recognised and masked, so the text starts after a cut word or key.
                 text = re.sub(r"(?s)\A(?:(?:(?!-----BEGIN).)*?-----END|\S*)", "", text[-_OUTPUT_KEPT:])
             yield Document(path=path.relative_to(trial).as_posix(), content=Blob.of(text.encode()))
@@ -211,7 +194,7 @@ def _agent_output(trial: Path, parts: list[Path]) -> Iterator[Document]:
 def transcripts_in(trial: Path) -> list[Path]:
     """What agenc recorded in a trial: one transcript, or one for each step of its task."""
     found = (_first(part / "agent", _TRANSCRIPT) for part in (trial, *_steps(trial, {})))
-    return [path for path in found if path and os.path.isfile(path) and _is_within(trial, path)]
+    return [path for path in found if path and os.path.isfile(path) and record_files.is_within(trial, path)]
 
 
 def _steps(trial: Path, result: json_values.Json) -> Iterator[Path]:
@@ -220,87 +203,5 @@ def _steps(trial: Path, result: json_values.Json) -> Iterator[Path]:
     yield from sorted(trial.glob("steps/*"), key=lambda x: (ran.index(x.name) if x.name in ran else len(ran), x.name))
 
 
-def _object_in(path: Path) -> json_values.Json:
-    with json_size.within_memory(path):
-        return json_values.as_object(json_values.parse(decoding.read(path, MAX_BYTES), str(path)))
-
-
 def _first(folder: Path, names: tuple[str, ...]) -> Path | None:
     return next((folder / name for name in names if os.path.lexists(folder / name)), None)
-
-
-def _inside(folder: Path, path: Path) -> Path:
-    """A folder that someone else filled must not make agenc read anything beyond it, or wait on a pipe."""
-    try:
-        within = _is_within(folder, path)
-    except ValueError:  # a NUL or a lone surrogate
-        raise BadInput("Its name is not one that a file can have.") from None
-    if not within:
-        raise BadInput(f"{path} leads outside its folder. Copy the file in.")
-    if not os.path.isfile(path):
-        raise BadInput(f"{path} is missing, or is not a plain file.")
-    return path
-
-
-def _is_within(folder: Path, path: Path) -> bool:
-    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
-
-
-def _document(folder: Path, name: str, limit: int, errors: str = "strict") -> Document:
-    try:
-        content = decoding.read(_inside(folder, folder / name), limit, errors)
-    except BadInput as error:  # the id comes from the log, so the log must not say where the folder is
-        return Document(path=name, problem=str(error).replace(str(folder / name), "It", 1))
-    return Document(path=name, content=Blob.of(content.encode()))
-
-
-def _text(path: Path) -> str:
-    """An agent's log may be cut in the middle of a character. Any other file must be text."""
-    text = decoding.read(path, MAX_BYTES, "replace")
-    return decoding.read(path, MAX_BYTES) if "\ufffd" in text and not agent_logs.format_of(text) else text
-
-
-def _trajectory(path: Path, content: str, trial: Path | None = None) -> TrajectoryImported:
-    """A file that could not be turned into a run is refused here, before it can be stored."""
-    json_size.require_within_limits(content, str(path))
-    linked, bytes_left, total = list[Document](), MAX_BYTES - len(content), json_size.Total()
-
-    def keep(document: Document) -> Document:
-        nonlocal bytes_left
-        if not linked:
-            total.add(content, str(path))
-        if document.content:
-            try:
-                total.add(atif_links.text_in(document), atif_links.TOGETHER)
-                bytes_left -= len(document.content.read())
-            except BadInput as error:
-                document = Document(path=document.path, problem=str(error))
-        linked.append(document)
-        return document
-
-    def follow(name: str) -> Document:
-        if len(linked) >= MAX_LINKS:
-            raise BadInput(f"At most {MAX_LINKS} are followed.")
-        start = Document(path=name, problem="It is where the trajectory began.")
-        return keep(start if name == path.name else _document(path.parent, name, max(bytes_left, 0)))
-
-    if format_ := agent_logs.format_of(content):
-        root, files = log_files.subagent_files(path, content, format_)
-        for file in files[:MAX_LINKS]:
-            within = root if trial is None or _is_within(trial, root) else trial
-            found = _document(within, os.path.relpath(file, within), max(bytes_left, 0), "replace")
-            keep(evolve(found, path=os.path.relpath(file, path.parent)))
-        rest = (os.path.relpath(each, path.parent) for each in files[MAX_LINKS:][:1])
-        linked += [Document(path=name, problem=f"At most {MAX_LINKS} are followed.") for name in rest]
-    elif "_trajectory_ref" in content:
-        atif_links.resolve_links(content, str(path), follow)
-    else:
-        count_parts(require_readable(json_values.parse(content, str(path)), str(path)), str(path))
-    documents = Document(path="", content=Blob.of(content.encode())), *linked
-    marks = sum(x.content.read().count(mark) for x in documents if format_ and x.content for mark in b"{,\n")
-    if marks > MAX_PARTS:  # a log with fewer cannot have too many parts, so it need not be converted twice
-        try:
-            atif_links.from_documents(documents)
-        except BadInput as error:
-            raise BadInput(str(error).replace("The log", str(path), 1)) from None
-    return TrajectoryImported(documents=documents)

@@ -9,7 +9,7 @@ from attrs import evolve
 
 from agenc_es.config.home import agenc_home, store_containing
 from agenc_es.events.types import Record
-from agenc_es.importers import harbor_folders, log_files
+from agenc_es.importers import harbor_folders, log_files, record_files
 from agenc_es.importers.atif import imported_run
 from agenc_es.importers.harbor_trial import with_trial
 from agenc_es.importers.recordings import recorded_run
@@ -85,11 +85,11 @@ def secrets_of(target: str) -> set[str]:
 def read(name: str, *, salvage: bool = False) -> Transcript:
     """Read a file or a trial. With `salvage`, a trial whose agent left a damaged record is kept."""
     if not os.path.isdir(path := Path(name)):
-        return harbor_folders.read_file(path)
+        return record_files.read_file(path)
     if harbor_folders.is_trial(path):
         return harbor_folders.read_trial(path, salvage=salvage)
     if trajectory := harbor_folders.trajectory_in(path):
-        return harbor_folders.read_file(trajectory)
+        return record_files.read_file(trajectory)
     raise BadInput(f"{path} is a folder. Name one transcript or trial in it.")
 
 
@@ -127,9 +127,9 @@ def _files(folder: Path, atif: bool) -> list[Path]:
     lines = sorted(path for path in folder.glob("*.jsonl*") if path.suffix in (".jsonl", ".gz"))
     if not atif:
         return lines
-    logs, parts = log_files.logs_in(folder, harbor_folders.MAX_BYTES, depth=0)
+    logs, parts = log_files.logs_in(folder, record_files.MAX_BYTES, depth=0)
     converted = harbor_folders.trajectory_in(folder)  # from the logs beside it
     found = dict.fromkeys([*lines, *harbor_folders.trajectories_in(folder), *(() if converted else logs)])
     if found or any(harbor_folders.trials_in(each) for each in folder.iterdir() if os.access(f"{each}/", os.R_OK)):
         return [path for path in found if path not in parts]  # a folder of jobs is not one job
-    return list(log_files.logs_in(folder, harbor_folders.MAX_BYTES, depth=LOG_DEPTH)[0])
+    return list(log_files.logs_in(folder, record_files.MAX_BYTES, depth=LOG_DEPTH)[0])

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agenc_es.importers import atif_links, harbor_folders, targets
+from agenc_es.importers import atif_links, record_files, targets
 from agenc_es.replay import export
 from agenc_es.util.errors import BadInput
 from tests.rig.atif import exported, harbors_objections, load
@@ -200,7 +200,7 @@ def test_what_is_not_a_trajectory_is_refused_by_name_and_cause(tmp_path, content
 
 
 def test_a_file_past_the_size_limit_is_refused(tmp_path):
-    os.truncate(path := save(tmp_path / "run.json", '{"steps": []}'), harbor_folders.MAX_BYTES + 1)
+    os.truncate(path := save(tmp_path / "run.json", '{"steps": []}'), record_files.MAX_BYTES + 1)
 
     with pytest.raises(BadInput, match="larger than 128 MiB"):
         load(path)

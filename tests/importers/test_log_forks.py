@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from agenc_es.diagnosis.detectors import explain
-from agenc_es.importers import harbor_folders
+from agenc_es.importers import record_files
 from agenc_es.util.errors import BadInput
 from tests.importers.test_agent_logs import CLAUDE, PI, commands, write
 from tests.rig.atif import load
@@ -52,11 +52,11 @@ def test_limits_on_logs(tmp_path, monkeypatch):
     with pytest.raises(BadInput, match="name a log of Claude Code"):
         load(path)
 
-    monkeypatch.setattr(harbor_folders, "MAX_LINKS", 0)
+    monkeypatch.setattr(record_files, "MAX_LINKS", 0)
     assert not load(CLAUDE).subagents and "At most 0 are followed" in load(CLAUDE).warnings[0]
-    monkeypatch.setattr(harbor_folders, "MAX_LINKS", 1)
-    monkeypatch.setattr(harbor_folders, "MAX_BYTES", CLAUDE.stat().st_size + 10)
+    monkeypatch.setattr(record_files, "MAX_LINKS", 1)
+    monkeypatch.setattr(record_files, "MAX_BYTES", CLAUDE.stat().st_size + 10)
     assert not load(CLAUDE).subagents and "agent-1.jsonl was not read" in load(CLAUDE).warnings[0]
-    monkeypatch.setattr(harbor_folders, "MAX_BYTES", 100)
+    monkeypatch.setattr(record_files, "MAX_BYTES", 100)
     with pytest.raises(BadInput, match="larger than"):
         load(CLAUDE)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from agenc_es.diagnosis.detectors import explain
-from agenc_es.importers import harbor_folders, targets
+from agenc_es.importers import record_files, targets
 from agenc_es.importers.atif_links import MAX_LINK_DEPTH
 from agenc_es.replay import export
 from agenc_es.util.errors import BadInput
@@ -139,11 +139,11 @@ def test_a_masked_import_names_its_original(tmp_path):
 
 
 def test_linked_files_are_followed_up_to_a_number(tmp_path):
-    names = [save(tmp_path / f"{n}.json", trajectory(reply())).name for n in range(harbor_folders.MAX_LINKS + 1)]
+    names = [save(tmp_path / f"{n}.json", trajectory(reply())).name for n in range(record_files.MAX_LINKS + 1)]
 
     run = load(save(tmp_path / "run.json", trajectory(delegation(*names))))
 
-    assert len(run.subagents) == harbor_folders.MAX_LINKS and f"{names[-1]} was not read" in run.warnings[-1]
+    assert len(run.subagents) == record_files.MAX_LINKS and f"{names[-1]} was not read" in run.warnings[-1]
 
 
 def test_linked_files_are_followed_up_to_a_depth(tmp_path):
@@ -156,7 +156,7 @@ def test_linked_files_are_followed_up_to_a_depth(tmp_path):
 
 
 def test_linked_files_share_one_limit_of_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(harbor_folders, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(record_files, "MAX_BYTES", 10_000)
     names = [save(tmp_path / f"{n}.json", trajectory(reply("x" * 4000))).name for n in range(3)]
 
     run = load(save(tmp_path / "run.json", trajectory(delegation(*names))))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from agenc_es.importers import agent_logs, atif_schema, harbor_folders, targets
+from agenc_es.importers import agent_logs, atif_schema, record_files, targets
 from agenc_es.importers.agent_logs import conversation
 from agenc_es.util import json_size
 from agenc_es.util.errors import BadInput
@@ -19,7 +19,7 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(json_size, "MAX_CONTAINERS", 500)
     monkeypatch.setattr(json_size, "MAX_VALUES", 2_000)
     monkeypatch.setattr(agent_logs, "MAX_RECORDS", 200)
-    for module in (atif_schema, conversation, harbor_folders):
+    for module in (atif_schema, conversation, record_files):
         monkeypatch.setattr(module, "MAX_PARTS", 100)
 
 
@@ -91,7 +91,7 @@ def test_brackets_and_commas_inside_strings_do_not_count(tmp_path):
 
 
 def test_running_out_of_memory_is_an_error_that_names_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(harbor_folders, "require_readable", lambda *_: bytearray(2**62))
+    monkeypatch.setattr(record_files, "require_readable", lambda *_: bytearray(2**62))
 
     with pytest.raises(BadInput, match=r"run\.json needs more memory than agenc may use"):
         load(save(tmp_path / "run.json", trajectory()))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from agenc_es.importers import harbor_folders
+from agenc_es.importers import harbor_folders, record_files
 from agenc_es.importers.harbor_folders import read_job_file
 from agenc_es.importers.harbor_trial import with_trial
 from agenc_es.importers.rewards import RewardChoice
@@ -142,7 +142,7 @@ def _dataset(config: Json) -> Dataset:
 def _text(path: Path) -> str:
     if not os.path.isfile(path) or os.path.islink(path):
         raise BadInput(f"{path} is missing, or is not a plain file.")
-    return decoding.read(path, harbor_folders.MAX_BYTES)
+    return decoding.read(path, record_files.MAX_BYTES)
 
 
 def planned_trials(job: Path) -> int:
