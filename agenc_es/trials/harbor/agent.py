@@ -16,7 +16,6 @@ from typing import Any
 
 from harbor.agents.agent_auth_resolution import ModelConnectionSpec, ResolvedModelConnection
 from harbor.agents.capabilities import AgentCapabilities
-from harbor.agents.installed import base
 from harbor.agents.installed.base import BaseInstalledAgent, with_prompt_template
 from harbor.environments.base import BaseEnvironment
 from harbor.models.agent.context import AgentContext
@@ -25,12 +24,12 @@ from harbor.utils.env import is_bool_env_value, is_sensitive_env_key
 from agenc_es.config import own_prompt
 from agenc_es.config.home import agenc_home
 from agenc_es.config.keys import Keys
-from agenc_es.importers.harbor_trial import HARBOR_ERRORS
 from agenc_es.providers.presets import PRESETS, preset_of
 from agenc_es.system.launcher import COMMAND_VARIABLES
 from agenc_es.trials.bundle import archive, build
 from agenc_es.trials.gateway.policy import ENDPOINT
 from agenc_es.trials.harbor import launch, records
+from agenc_es.trials.harbor.errors import error_for, result_in
 from agenc_es.trials.harbor.launch import Launch, ca_certificate, gateway_token, proxy_variables, unproxied
 from agenc_es.trials.harbor.options import AgentOptions, provider_and_model
 from agenc_es.util.errors import AgencError
@@ -250,37 +249,3 @@ async def _upload(environment: BaseEnvironment, folder: PurePosixPath, files: Ma
 
 def _field(output: str, name: str) -> str:
     return next((line.partition("=")[2] for line in output.splitlines() if line.startswith(f"{name}=")), "")
-
-
-Result = dict[str, Any]
-_Error = type[base.NonZeroAgentExitCodeError]
-
-_SEE = "see agent/stderr.txt."
-_GRADED = ("completed", "deadline_reached", "task_budget", "hook_stopped")
-_RAISED_FOR: dict[str, _Error] = {
-    error.raised_for: getattr(base, name) for name, error in HARBOR_ERRORS.items() if error.raised_for
-}
-
-
-def result_in(output: str) -> Result:
-    """The result line, which is agenc's last. Empty if it never printed one."""
-    for line in reversed(output.split("\n")):  # a back end may add lines of its own
-        with suppress(ValueError):
-            if isinstance(result := json.loads(line), dict) and result.get("type") == "result":
-                return result
-    return {}
-
-
-def error_for(result: Result, exit_code: int, failure: str) -> Exception | None:
-    """`failure` is the kind of the last failed model call. Exit 2 alone says nothing: a denied call gives it too."""
-    reason = result.get("stopReason")
-    if reason in _GRADED:
-        return None
-    kind: _Error = _RAISED_FOR.get(reason or "", base.NonZeroAgentExitCodeError)
-    if reason == "provider_error" and failure not in ("bad_request", "bad_generation"):
-        kind = _RAISED_FOR.get(failure, base.UnknownApiError)
-    elif reason == "provider_error" and failure == "bad_request" and not result["tokenUsage"]["outputTokens"]:
-        kind = base.UnsupportedModelParametersError  # once the model has answered, a bad request is agenc's failure
-    elif exit_code == 2 and not result.get("sessionId"):
-        kind = base.UnsupportedModelParametersError  # bad flags: the task was never tried
-    return kind(f"agenc exited {exit_code} ({reason or 'no result'}): {result.get('finalMessage') or _SEE}")

@@ -134,8 +134,8 @@ def server_config(servers: Sequence[MCPServerConfig], headers: MCPHeaderEnv) -> 
     return tomlkit.dumps({"mcp_servers": tables})
 
 
-def gateway_token(environment: Mapping[str, str] = os.environ) -> str:
-    if not (found := environment.get(TOKEN_VARIABLE, "").strip()):
+def gateway_token() -> str:
+    if not (found := os.environ.get(TOKEN_VARIABLE, "").strip()):
         raise ValueError(f"A gateway needs its token. Set {TOKEN_VARIABLE} to the one that `agenc gateway` uses.")
     return found
 
