@@ -6,12 +6,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from attrs import Factory, define
-
-from agenc_es.events.parts import Image, Reasoning, ReplyPart, Text, ToolCall, Usage, text_of
+from agenc_es.events.parts import Image, Reasoning, ToolCall, Usage, text_of
 from agenc_es.projections.context import Message, ToolResult, author_of
 from agenc_es.projections.json_values import as_object
 from agenc_es.providers import call_ids, schemas, thinking, wire
+from agenc_es.providers.chat_draft import ReasoningDetails, ReplyDraft, content_text
 from agenc_es.providers.finish_reasons import finished
 from agenc_es.providers.usage import read_usage, stated_cost
 from agenc_es.providers.wire import Json, Prompt, Reply, StreamError, Unfinished, string
@@ -20,9 +19,6 @@ if TYPE_CHECKING:
     from openai.types.chat import ChatCompletionContentPartParam, ChatCompletionMessageParam, ChatCompletionToolParam
 
 _OPENAI = re.compile(r"https://[\w.-]*(api\.openai|\.openai\.azure)\.com/")
-_REASONING_FIELDS = ("reasoning_content", "reasoning")
-_DETAIL_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
-_ESCAPE = re.compile(r"\\.", re.DOTALL)
 _FOREIGN_CALL = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
 
@@ -85,7 +81,7 @@ class ChatCompletions:
             yield {"role": "user", "content": text}
 
     def parse(self, events: Iterable[Json], provider: str) -> Reply | StreamError | Unfinished:
-        draft, finish, usage, last_usage = _Draft(), "", Json(), None
+        draft, finish, usage, last_usage = ReplyDraft(), "", Json(), None
         for event in events:
             choice = _choice(event)
             usage = (last_usage := _usage_in(event)) or usage
@@ -112,7 +108,7 @@ class ChatCompletions:
         return bool(event.get("error") or _choice(event).get("finish_reason"))
 
     def text_delta(self, event: Json) -> str:
-        return _text((_choice(event).get("delta") or {}).get("content"))
+        return content_text((_choice(event).get("delta") or {}).get("content"))
 
 
 def _follows_results(message: Message, prompt: Prompt) -> bool:
@@ -133,41 +129,6 @@ def _choice(event: Json) -> Json:
     return (event.get("choices") or [{}])[0] or {}
 
 
-def _text(content: object) -> str:
-    return "".join(string(part.get("text")) for part in content) if isinstance(content, list) else string(content)
-
-
-class _Details:
-    """OpenRouter's streamed `reasoning_details` as whole blocks. A signature ends a block; `index` does not."""
-
-    def __init__(self, pieces: Iterable[object] = ()) -> None:
-        self._blocks: list[tuple[object, list[str]]] = []  # each with the texts that continue it
-        self.extend(pieces)
-
-    def extend(self, pieces: Iterable[object]) -> None:
-        for piece in pieces:
-            block, texts = self._blocks[-1] if self._blocks else (None, [])
-            last, more = as_object(block), as_object(piece)
-            if (
-                (kind := string(more.get("type"))) in _DETAIL_TEXTS
-                and kind == last.get("type")
-                and not last.get("signature")
-            ):
-                field = _DETAIL_TEXTS[kind]
-                filled = {key: value for key, value in more.items() if value and not last.get(key)}
-                texts.append(string(more.get(field)))
-                self._blocks[-1] = last | filled | {field: string(last.get(field))}, texts
-            else:
-                self._blocks.append((piece, []))
-
-    def __iter__(self) -> Iterator[object]:
-        for block, texts in self._blocks:
-            if texts and isinstance(block, dict):
-                field = _DETAIL_TEXTS[block["type"]]
-                block = block | {field: block[field] + "".join(texts)}
-            yield block
-
-
 def _assistant(message: Message, prompt: Prompt) -> Json:
     own, provider = message.author == author_of(prompt.settings), prompt.settings.provider
     item: Json = {"role": "assistant", "content": text_of(message.parts)}
@@ -177,7 +138,7 @@ def _assistant(message: Message, prompt: Prompt) -> Json:
         if isinstance(part, Reasoning) and own:
             fields = wire.from_native(part.native)
             if details := fields.get("reasoning_details"):  # a log may hold them as they were streamed
-                fields["reasoning_details"] = list(_Details(details))
+                fields["reasoning_details"] = list(ReasoningDetails(details))
             item |= {fields["field"]: part.text} if "field" in fields else fields
         elif isinstance(part, ToolCall):
             function = {"name": part.name, "arguments": wire.sendable_arguments(part.arguments)}
@@ -193,83 +154,3 @@ def _usage_in(event: Json) -> Json | None:
         if (usage := place.get("usage")) and read_usage(usage) != Usage():
             return as_object(usage)
     return None
-
-
-@define
-class _CallDraft:
-    index: object
-    id: str = ""
-    name: str = ""
-    arguments: list[str] = Factory(list)
-    extra: object = None
-    _may_be_whole: bool = False  # the arguments end in a brace that is outside any string
-    _in_string: bool = False
-    _backslash: str = ""  # one that ends the arguments, and escapes what comes next
-
-    def add(self, piece: str) -> None:
-        self.arguments.append(piece)
-        unescaped = _ESCAPE.sub("_", self._backslash + piece)
-        self._backslash = "\\" * unescaped.endswith("\\")
-        self._in_string ^= unescaped.count('"') % 2 == 1
-        if piece.strip():
-            self._may_be_whole = piece.rstrip().endswith("}") and not self._in_string
-
-    def is_continued_by(self, call_id: str, name: str) -> bool:
-        """A server's numbering is not trusted: a second name after whole arguments begins a new call."""
-        if not (name and self.name):
-            return True
-        if call_id and self.id and call_id != self.id:
-            return False
-        # Some servers repeat the name in every piece, so the arguments are parsed only where they could end.
-        return name == self.name and not (self._may_be_whole and wire.arguments_of("".join(self.arguments)) is not None)
-
-    def is_echoed_by(self, later: _CallDraft) -> bool:
-        """Some servers close a call by sending its id and name again, with or without its arguments."""
-        same = (self.index, self.id, self.name) == (later.index, later.id, later.name)
-        return same and bool(self.id) and "".join(later.arguments).strip() in ("", "".join(self.arguments).strip())
-
-
-@define
-class _Draft:
-    text: list[str] = Factory(list)
-    reasoning: list[str] = Factory(list)
-    reasoning_field: str = ""
-    details: _Details = Factory(_Details)
-    calls: list[_CallDraft] = Factory(list)
-
-    def add(self, delta: Json) -> None:
-        self.text.append(_text(delta.get("content") or delta.get("refusal")))
-        if field := next((field for field in _REASONING_FIELDS if delta.get(field)), ""):
-            self.reasoning.append(string(delta[field]))
-            self.reasoning_field = field
-        if isinstance(details := delta.get("reasoning_details"), list):
-            self.details.extend(details)
-        for piece in delta.get("tool_calls") or ():
-            self._add_call(piece)
-
-    def _add_call(self, piece: Json) -> None:
-        function, index = piece.get("function") or {}, piece.get("index")
-        call_id, name, arguments = map(string, (piece.get("id"), function.get("name"), function.get("arguments")))
-        candidates = [call for call in self.calls if index is None or call.index in (index, None)]
-        call = next((call for call in reversed(candidates) if call.id == call_id), None) if call_id else None
-        call = call or (candidates[-1] if candidates else None)
-        if call is None or not call.is_continued_by(call_id, name):
-            self.calls.append(call := _CallDraft(index))
-        call.id, call.name = call.id or call_id, call.name or name
-        call.extra = piece.get("extra_content") or call.extra
-        call.add(arguments)
-
-    def parts(self) -> Iterator[ReplyPart]:
-        details = list(self.details)
-        if self.reasoning or details:
-            fields = {"reasoning_details": details} if details else {"field": self.reasoning_field}
-            yield Reasoning("".join(self.reasoning), wire.native(fields))
-        yield Text("".join(self.text))
-        calls: list[_CallDraft] = []
-        for call in self.calls:
-            if first := next((each for each in calls if each.is_echoed_by(call)), None):
-                first.extra = first.extra or call.extra
-            else:
-                calls.append(call)
-        for call in calls:
-            yield ToolCall(call.id, call.name, "".join(call.arguments), wire.native({"extra_content": call.extra}))
