@@ -22,9 +22,8 @@ if "git push" in json.load(sys.stdin)["tool_input"]["command"]:
 
 script = ["echo 1.1 > VERSION", "git push"]
 with tempfile.TemporaryDirectory() as folder, model_or_script(script, "It is ready for you to push.") as model:
-    (
-        project := Path(folder, "project")
-    ).mkdir()  # the hook and its config are outside it, so the model cannot edit them
+    project = Path(folder, "project")  # the hook and its config are outside it, so the model cannot edit them
+    project.mkdir()
     (guard := Path(folder, "guard.py")).write_text(GUARD)
     command = json.dumps(shlex.join([sys.executable, str(guard)]), ensure_ascii=False)
     (config := Path(folder, "hooks.toml")).write_text(f'[[hooks.PreToolUse]]\nmatcher = "Bash"\ncommand = {command}')

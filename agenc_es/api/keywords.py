@@ -18,6 +18,8 @@ from agenc_es.config.options import DEFAULT
 from agenc_es.ui import stdin, task_input
 from agenc_es.util.errors import AgencError, BadInput, describe_error
 
+StrPath = str | os.PathLike[str]
+
 _FIELDS = {flag.replace("-", "_"): field for field, flag in FLAG_NAMES.items()}
 _SWITCHES = ("continue_", "bypass_approvals", "dangerously_bypass_approvals_and_sandbox", "ignore_project_config")
 _LISTS = ("add_dir", "forward_port", "ablate")
@@ -80,7 +82,7 @@ def request_of(given: Mapping[str, Any]) -> Request:
     )
 
 
-def absolute(name: str, path: str | os.PathLike[str], environment: Mapping[str, str] = os.environ) -> str:
+def absolute(name: str, path: StrPath, environment: Mapping[str, str] = os.environ) -> str:
     """The caller may change its folder while the path is still in use."""
     if not (text := os.fsdecode(path)) or "\0" in text:
         raise BadInput(f"{name} must be a path, not {text!r:.80}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from agenc_es.api.keywords import absolute, as_agenc_error, errors_naming
+from agenc_es.api.keywords import StrPath, absolute, as_agenc_error, errors_naming
 from agenc_es.api.runs import Run, public_run
 from agenc_es.config.home import agenc_home as default_home
 from agenc_es.config.home import has_store
@@ -22,7 +22,6 @@ from agenc_es.ui import plain
 from agenc_es.util.errors import AgencError, BadInput
 from agenc_es.util.secret_names import secret_values
 
-StrPath = str | os.PathLike[str]
 logger = logging.getLogger("agenc_es")
 
 

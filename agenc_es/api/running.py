@@ -1,6 +1,5 @@
 """`agenc_es.run`, and what it returns."""
 
-import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,10 +7,9 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from agenc_es.api import keywords
+from agenc_es.api.keywords import StrPath
 from agenc_es.api.turn_thread import TurnThread
 from agenc_es.events.settings import Ablation, Effort, GateMode, PermissionMode
-
-StrPath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""The scripts that hooks plainly name, and which of them the model must not be able to change."""
+"""Finding the scripts that hooks' commands name, and which of them the model must not be able to change."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from attrs import evolve
 
-from agenc_es.config import hook_reports
+from agenc_es.config import reporting_hooks
 from agenc_es.events.hooks import Hook
 from agenc_es.util.errors import BadInput
 
@@ -21,7 +21,7 @@ _INSTALLED = re.compile(r"/(\.?venv|node_modules)/")
 
 def named_by(command: str, root: str, home: str) -> list[str]:
     """The absolute path of each program that is given by path, and of each interpreter's script."""
-    if hook_reports.only_reports(command):
+    if reporting_hooks.only_reports(command):
         return []
     lexer = shlex.shlex(command, posix=True, punctuation_chars=";&|()\n")
     lexer.whitespace, lexer.whitespace_split = " \t", True
@@ -32,10 +32,10 @@ def named_by(command: str, root: str, home: str) -> list[str]:
     found = []
     for word in (word for step in steps for word in _scripts_in(step)):
         word = re.sub(r"^\$(\{(CLAUDE|AGENC)_PROJECT_DIR(:-[^}]*)?\}|(CLAUDE|AGENC)_PROJECT_DIR|PWD)/", "./", word)
-        folder, path = (
-            (home, rest[1]) if (rest := re.fullmatch(r"(?:~|\$HOME|\$\{HOME\})/+(.*)", word)) else (root, word)
-        )
-        found += [] if "$" in path else [os.path.normpath(os.path.join(folder, path))]
+        in_home = re.fullmatch(r"(?:~|\$HOME|\$\{HOME\})/+(.*)", word)
+        folder, path = (home, in_home[1]) if in_home else (root, word)
+        if "$" not in path:
+            found.append(os.path.normpath(os.path.join(folder, path)))
     return found
 
 
@@ -76,7 +76,7 @@ def confined(hooks: Sequence[Hook], roots: Sequence[str], home: str) -> tuple[Ho
         steps = (os.path.realpath(each) for each in (PurePath(log), *PurePath(log).parents))
         return bool(log) and any(_is_writable(each, roots, home) for each in steps if each != home)
 
-    return tuple(evolve(x, sandbox=True) if in_reach(hook_reports.log_of(x.command, home)) else x for x in hooks)
+    return tuple(evolve(x, sandbox=True) if in_reach(reporting_hooks.log_of(x.command, home)) else x for x in hooks)
 
 
 def _require_out_of_reach(hooks: Iterable[Hook], roots: Sequence[str], home: str) -> None:

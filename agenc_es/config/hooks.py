@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
-from agenc_es.config import hook_reports, options
+from agenc_es.config import options, reporting_hooks
 from agenc_es.events.hooks import Hook, HookEvent
 from agenc_es.util.errors import BadInput
 
@@ -68,7 +68,7 @@ def from_table(event: str, table: dict[str, Any], where: str, warn: Callable[[st
     if "command" not in table:
         raise BadInput(f"There is no command in {where}. Add one.")
     given = {key: options.checked(checks[key], table[key], f"{key} of {where}") for key in checks if key in table}
-    given.setdefault("sandbox", not hook_reports.only_reports(given["command"]))
+    given.setdefault("sandbox", not reporting_hooks.only_reports(given["command"]))
     hook = Hook(event=event, **given)
     _check_matcher(hook, where, warn)
     return hook

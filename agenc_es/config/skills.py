@@ -79,9 +79,8 @@ def _within_limit(skills: Sequence[Skill], warn: Warn) -> tuple[Skill, ...]:
     for width in _DESCRIPTION_WIDTHS:
         room, kept = MAX_LIST_BYTES, []
         for skill in (evolve(each, description=shorten(each.description, width)) for each in skills):
-            room -= (
-                len(f"- {skill.name} ({skill.path}): {skill.description}\n".encode(errors="replace")) * skill.for_model
-            )
+            if skill.for_model:
+                room -= len(f"- {skill.name} ({skill.path}): {skill.description}\n".encode(errors="replace"))
             kept.append(evolve(skill, for_model=skill.for_model and room >= 0))
         if room >= 0:
             break

@@ -34,7 +34,7 @@ def decide(state: State) -> Intent | Event:
         return ModelFailed(kind="interrupted", message="agenc was stopped before the reply was recorded.")
     if turn.request:
         return AwaitReply()
-    if state.hooks and (step := hooks.under_way(state, state.hooks)):
+    if state.hooks and (step := hooks.due(state, state.hooks)):
         return step
     if turn.batch:
         return _next_for_call(turn.batch, state)

@@ -22,8 +22,8 @@ from agenc_es.tools import problems
 from agenc_es.util.words import clip
 
 
-def under_way(state: State, hooks: Hooks) -> RunHook | Event | None:
-    """The hook that has started, or else the next of those that follow a call, a session's start or a prompt."""
+def due(state: State, hooks: Hooks) -> RunHook | Event | None:
+    """Run the hook that has started, or else start the next one that follows a call, a session's start or a prompt."""
     turn = state.turn
     if hooks.running:
         return hook_output.finished(state, None) if turn.stop == "crash" else RunHook()
@@ -66,8 +66,8 @@ def before_call(state: State, hooks: Hooks) -> HookStarted | PermissionDecided |
     return None
 
 
-def guard_typing(state: State) -> bool:
-    """Whether a hook judges what is typed into a shell."""
+def checks_typed_input(state: State) -> bool:
+    """Whether a PreToolUse hook checks what the model types into a shell."""
     configured = state.hooks.configured if state.hooks else ()
     return any(x.event == "PreToolUse" and matches(x.matcher, hook_input.TYPING_NAMES) for x in configured)
 
@@ -92,9 +92,9 @@ def stopped(state: State) -> TurnEnded | None:
 
 
 def reminder(state: State) -> ReminderAdded | None:
-    if not (state.hooks and state.hooks.unsaid):
+    if not (state.hooks and state.hooks.to_report):
         return None
-    lines = dict.fromkeys(line for result in state.hooks.unsaid for line in _for_model(result))
+    lines = dict.fromkeys(line for result in state.hooks.to_report for line in _for_model(result))
     return ReminderAdded(kind="hook", text=clip("\n\n".join(lines), results.max_chars(state)))
 
 

@@ -156,7 +156,7 @@ def _unanalysable(state: State, access: RunsCommand | TypesInput) -> Decision | 
         or (on_paths and (script.opaque or named.unsure))
     ):
         return "ask", "What it runs cannot be checked against the deny rules."
-    if edited and hooks.guard_typing(state):
+    if edited and hooks.checks_typed_input(state):
         return "ask", "It edits the line, so a hook cannot see what it runs."
     return None
 

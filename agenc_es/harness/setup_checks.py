@@ -189,9 +189,8 @@ def of_sandbox(settings: Settings) -> Check:
 def of_skills(settings: Settings) -> Iterator[Check]:
     """A broken skill is among the config's warnings."""
     for skill in settings.skills:
-        yield Check(
-            "skill", "ok", f"{skill.name}, in {skill.path}" + "; not listed for the model" * (not skill.for_model)
-        )
+        unlisted = "" if skill.for_model else "; not listed for the model"
+        yield Check("skill", "ok", f"{skill.name}, in {skill.path}{unlisted}")
 
 
 def of_servers(wanted: Sequence[McpServer], keys: Keys, root: str) -> Iterator[Check]:

@@ -59,14 +59,16 @@ def expanded(text: str, settings: Settings) -> str:
 def folders_to_show(settings: Settings, view: FileSystemView, root: str, home: str, store: str) -> tuple[str, ...]:
     """The folders of skills that `view` hides. One that holds a hidden path, such as a credential, stays hidden."""
     own = [os.path.dirname(each.path) for each in settings.skills]
-    parents = map(os.path.realpath, (*settings.skills_dirs, *skills.user_folders(home, store) * settings.load_skills))
+    in_home = skills.user_folders(home, store) if settings.load_skills else []
+    parents = map(os.path.realpath, (*settings.skills_dirs, *in_home))
     shown: list[str] = []
     for folder in (*filter(os.path.isdir, parents), *own) if own else ():
         if path_rule(settings.deny, "read", folder, root=root, home=home):
             continue
         mount = view.mount_of(folder)
         is_covered = any(within(folder, each) for each in shown) or any(within(x.path, folder) for x in view.mounts)
-        shown += [folder] * bool((mount.access == "hide" or mount.source) and not is_covered)
+        if (mount.access == "hide" or mount.source) and not is_covered:
+            shown.append(folder)
     return tuple(shown)
 
 

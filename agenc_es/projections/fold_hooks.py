@@ -28,7 +28,7 @@ def hook_finished(state: State, event: e.HookFinished) -> Changes:
     feedback = event.event == "PostToolUse" and event.verdict == "block"
     adds_context = event.context and event.event != "Stop" and not _is_repeat(hooks, result)
     if feedback or changes.get("file_stamps") or adds_context:
-        hooks = evolve(hooks, unsaid=(*hooks.unsaid, result))
+        hooks = evolve(hooks, to_report=(*hooks.to_report, result))
     if event.event == "UserPromptSubmit" and event.verdict in ("block", "stop"):
         hooks, withdrawn = _withdraw(state, hooks, result)
         changes |= withdrawn
@@ -40,22 +40,27 @@ def hook_finished(state: State, event: e.HookFinished) -> Changes:
 def _is_repeat(hooks: Hooks, result: HookResult) -> bool:
     """Hooks run again for a request that was never sent, as in a fork. What they added before is still there."""
     now = result.finished
-    return any((each.finished.event, each.finished.context) == (now.event, now.context) for each in hooks.said)
+    return any((each.finished.event, each.finished.context) == (now.event, now.context) for each in hooks.reported)
 
 
 def _withdraw(state: State, hooks: Hooks, result: HookResult) -> tuple[Hooks, Changes]:
     """The model never sees a blocked prompt, or what other hooks added to it."""
     started = result.started
-    unsaid = tuple(x for x in hooks.unsaid if (x.started.event, x.started.typed) != (started.event, started.typed))
+    to_report = tuple(
+        x for x in hooks.to_report if (x.started.event, x.started.typed) != (started.event, started.typed)
+    )
     if started.typed:
         results = tuple(x for x in hooks.results if not x.started.typed)
-        return evolve(hooks, unsaid=unsaid, results=results), {"steering": state.steering[started.typed :]}
+        return evolve(hooks, to_report=to_report, results=results), {"steering": state.steering[started.typed :]}
     if not (prompt := hooks.prompt):
         raise IllegalEvent("no prompt is waiting")
     restored: Changes = {"context": prompt.context, "prompts": prompt.prompts, "user_actions": prompt.user_actions}
     restored["abandoned"] = frozenset(at for at in state.abandoned if at < len(prompt.prompts))
-    unsaid = (*(x for x in hooks.said if x.started.event == "SessionStart"), *unsaid)  # they go with the context
-    return evolve(hooks, unsaid=unsaid, said=(), prompt=None, stopped_by=result.finished), restored
+    to_report = (
+        *(x for x in hooks.reported if x.started.event == "SessionStart"),
+        *to_report,
+    )  # they go with the context
+    return evolve(hooks, to_report=to_report, reported=(), prompt=None, stopped_by=result.finished), restored
 
 
 def after(state: State, event: e.Event, hooks: Hooks | None) -> Hooks | None:
@@ -66,7 +71,7 @@ def after(state: State, event: e.Event, hooks: Hooks | None) -> Hooks | None:
         return None
     match event:
         case e.ModelRequested():
-            return evolve(hooks, results=(), source="", prompt=None, finished=None, said=())
+            return evolve(hooks, results=(), source="", prompt=None, finished=None, reported=())
         case e.ToolCalled():
             return evolve(hooks, results=(), finished=None)
         case e.ToolFinished(status="ok"):
@@ -74,7 +79,7 @@ def after(state: State, event: e.Event, hooks: Hooks | None) -> Hooks | None:
         case e.CompactionFinished():
             return evolve(hooks, source="compact")
         case e.ReminderAdded(kind="hook"):
-            return evolve(hooks, unsaid=(), said=(*hooks.said, *hooks.unsaid))
+            return evolve(hooks, to_report=(), reported=(*hooks.reported, *hooks.to_report))
         case e.ReminderAdded(kind="steering"):
             return evolve(hooks, results=tuple(each for each in hooks.results if not each.started.typed))
     return hooks
@@ -94,6 +99,6 @@ def _turn_started(state: State, event: e.TurnStarted) -> Hooks:
         configured=event.hooks,
         source=event.source or ("" if began else last.source),
         prompt=prompt if prompt.text else None,
-        unsaid=tuple(each for each in last.unsaid if each.started.event != "UserPromptSubmit"),
-        said=last.said,
+        to_report=tuple(each for each in last.to_report if each.started.event != "UserPromptSubmit"),
+        reported=last.reported,
     )

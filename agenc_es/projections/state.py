@@ -138,8 +138,8 @@ class Hooks:
     source: str = ""  # why SessionStart hooks are due, if they are
     prompt: UncheckedPrompt | None = None
     finished: FinishedCall | None = None
-    unsaid: tuple[HookResult, ...] = ()  # those with something that the model has yet to be told
-    said: tuple[HookResult, ...] = ()  # those that are in the context, and that no request has held yet
+    to_report: tuple[HookResult, ...] = ()  # those with something that the model has yet to be told
+    reported: tuple[HookResult, ...] = ()  # those that were added to the context since the last request
     stopped_by: HookFinished | None = None
 
 

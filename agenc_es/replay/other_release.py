@@ -102,7 +102,7 @@ def _text(event: e.Event) -> str:
 def _facts(state: State, event: e.Event) -> Iterator[str | int]:
     """All that the event's text could have shown."""
     processes = [text for x in (*state.processes.values(), *state.lost_processes) for text in (x.command, x.log)]
-    for each in (*state.hooks.unsaid, *state.hooks.results) if state.hooks else ():
+    for each in (*state.hooks.to_report, *state.hooks.results) if state.hooks else ():
         yield from (each.finished.text, each.finished.context)
     match event:
         case e.TurnStarted():

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from agenc_es.config import hook_reports
+from agenc_es.config import reporting_hooks
 from agenc_es.events import types as e
 from tests.rig.agenc import DONE, call, sh
 from tests.rig.files import write
@@ -36,7 +36,7 @@ UV_ERROR = (
     ],
 )
 def test_only_a_command_that_can_load_nothing_counts_as_a_report(command, only_reports):
-    assert hook_reports.only_reports(command) == only_reports
+    assert reporting_hooks.only_reports(command) == only_reports
 
 
 @pytest.mark.sandbox

@@ -39,7 +39,7 @@ def test_a_run_keeps_its_session_and_finishes_when_the_sessions_folder_is_delete
     finishes_without_its_folder(agenc, BYPASS)
 
 
-def test_so_does_a_sandboxed_run(sandboxed):  # noqa: F811
+def test_a_sandboxed_run_finishes_when_the_sessions_folder_is_deleted(sandboxed):  # noqa: F811
     finishes_without_its_folder(sandboxed)
 
 
