@@ -1,5 +1,7 @@
 """Messages for a mistyped command line, with what was probably meant."""
 
+import os
+import re
 from collections.abc import Iterable, Sequence
 
 import click
@@ -31,7 +33,7 @@ def usage_message(error: click.UsageError, arguments: Sequence[str]) -> str:
 
 
 def mistyped_command(words: Sequence[str]) -> str | None:
-    """`agenc shwo` and `agenc shwo last` are typos; a longer sentence is a prompt."""
+    """`agenc shwo last` and `agenc reprot JOB JOB` are typos; a longer sentence is a prompt."""
     match words:
         case [word] if word in _COMMANDS_IN_OTHER_TOOLS:
             meant: str | None = _COMMANDS_IN_OTHER_TOOLS[word]
@@ -41,10 +43,18 @@ def mistyped_command(words: Sequence[str]) -> str | None:
             meant = "-p TASK"
         case [word] | [word, _] if " " not in word:
             meant = _nearest(word, COMMANDS)
+        case [word, first, *rest] if " " not in word and all(map(_is_target, rest)):
+            meant = _nearest(word, COMMANDS)
+            if meant != "grep" and not _is_target(first):  # grep's first argument is a pattern
+                return None
         case _:
             return None
     cause = "A command comes before its flags" if meant == words[0] else f"There is no command {words[0]}"
     return f"{cause}. Did you mean `agenc {meant}`?" if meant else None
+
+
+def _is_target(word: str) -> bool:
+    return word == "last" or bool(re.fullmatch("[0-9a-f]{4,16}", word)) or os.path.exists(word)
 
 
 def _right_flag_wrong_command(flag: str, arguments: Sequence[str]) -> str | None:

@@ -84,7 +84,8 @@ def _require_one_session(flags: Flags) -> None:
 
 
 def _require_interactive(flags: Flags) -> None:
-    if "--" not in sys.argv and (mistake := mistyped_command(flags["prompt"])):
+    after_dashes = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+    if mistake := mistyped_command(flags["prompt"][: -len(after_dashes) or None]):
         raise BadInput(f"{mistake} To send it as a prompt, put -- before it: `agenc -- {shlex.join(flags['prompt'])}`.")
     for name in _HEADLESS_ONLY:
         if flags[name] is not None:
