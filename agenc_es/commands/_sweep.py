@@ -81,7 +81,7 @@ def _sweep_for(agent: AgentCommand | None, flags: Flags) -> Sweep:
         if flags["fault_wait"] is not None:
             raise BadInput("--fault-wait is for another agent's command. agenc's own runs do not really wait. Drop it.")
         if flags["with_paths"]:
-            raise BadInput("--with gives its folders to real tools, and a sweep of agenc's own run has none. Drop it.")
+            raise BadInput("--with has no effect here, since a sweep of agenc's own run does not run tools. Drop it.")
         return OwnSweep(flags["ablate"], flags["ignore_wording"])
     if flags["ablate"]:
         raise BadInput("--ablate changes agenc's own harness, not another agent. Drop it, or drop the command.")

@@ -103,7 +103,7 @@ class OwnSweep:
             return Outcome("diverged", f"It differs at event {seq}, before the fault. Replay it without --fault.")
         after = [each.event for each in replayed.records[attempts[fault.at - 1].seq - 1 :]]
         if replayed.verdict == "recovered":
-            return Outcome("recovered", _how_it_recovered(after))
+            return Outcome("recovered", _how_it_recovered(replayed.records, after))
         return self._failure(log, replayed, after, fault.at)
 
     def _failure(
@@ -130,7 +130,8 @@ class OwnSweep:
         endings = [x.event for x in log.records if isinstance(x.event, e.TurnEnded)]
         got_every_reply = sum(map(_is_step, attempts)) == recorded_steps and any(map(_is_step, attempts[at:]))
         if got_every_reply and endings and endings[-1].reason == last.reason:
-            return Outcome("recovered", f"{_how_it_recovered(after)} It ends as recorded, with {last.reason}.")
+            how = _how_it_recovered(replayed.records, after)
+            return Outcome("recovered", f"{how} It ends as recorded, with {last.reason}.")
         return Outcome("gave up", f"It ended with {last.reason}, exit {last.exit_code}: {quote(last.message, 200)}")
 
 
@@ -138,14 +139,18 @@ def _is_step(attempt: recorded_provider.RecordedAttempt) -> bool:
     return attempt.request.purpose == "turn" and isinstance(attempt.outcome, e.ModelResponded)
 
 
-def _how_it_recovered(after: Sequence[e.Event]) -> str:
-    delays = []
+def _how_it_recovered(records: Sequence[e.Record], after: Sequence[e.Event]) -> str:
+    """`after` is the end of `records`, from the fault on. The wait is the back-off plus each stall's timeout."""
+    turns = [x.event for x in records[: -len(after)] if isinstance(x.event, e.TurnStarted)]
+    delays, stalled = [], 0.0
     for event in after:
         if isinstance(event, e.CompactionFinished):
             return "It compacted, and asked again."
         if isinstance(event, e.RetryScheduled):
             delays.append(event.delay)
+        elif isinstance(event, e.ModelFailed) and event.exchange and event.exchange.ended == "stalled":
+            stalled += turns[-1].settings.stall_timeout
         elif delays and isinstance(event, e.ModelResponded):
             break
     times = "" if len(delays) < 2 else f" {count(len(delays), 'time')}"
-    return f"It asked again{times} after {sum(delays):.1f}s."
+    return f"It asked again{times} after {stalled + sum(delays):.1f}s."

@@ -2,6 +2,7 @@
 
 import asyncio
 import posixpath
+import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -60,7 +61,7 @@ class AgentSweep:
     def run(self, log: Log, fault: Fault) -> Outcome:
         playback = _FaultyPlayback(log, self, fault)
         ran, files = self._run(log, playback)
-        provider, said = playback.provider, quote(" ".join(ran.output.splitlines()[-3:]), 300)
+        provider, said = playback.provider, _final_output(ran.output)
         if playback.verdict:
             return playback.verdict
         if not playback.failed_at:
@@ -106,6 +107,12 @@ class AgentSweep:
             log, self.agent, playback, paths=self.paths, idle_seconds=self._idle(playback), inspect=compare
         )
         return ran, frozenset(differences)
+
+
+def _final_output(output: str) -> str:
+    """The last three lines of the agent's output. A Python traceback is reduced to its error."""
+    after_frames = re.split(r'(?m)^  File ".*", line \d+.*\n(?:    .*\n)*', output)[-1]
+    return quote(" ".join((after_frames or output).splitlines()[-3:]), 300)
 
 
 def _has_same_lines(was: FileEntry, now: FileEntry) -> bool:
