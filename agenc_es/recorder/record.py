@@ -17,8 +17,9 @@ from agenc_es.util.errors import StoreError
 from agenc_es.util.words import count
 
 _NO_CALL = "No model call came through, so nothing was recorded."
+_FAILED = " The command failed, so read its own error first."
 _OTHER_ADDRESS = (
-    " If the agent made one, it probably takes its provider's "
+    " If the agent did call a model, it probably takes its provider's "
     "address from a flag or a config file, and not from OPENAI_BASE_URL, OPENAI_API_BASE or ANTHROPIC_BASE_URL. "
     "Pass it '{url}/v1' as an argument, or '{url}' for Anthropic's format, and name the provider with --upstream."
 )
@@ -42,7 +43,7 @@ def record_command(command: Sequence[str], upstream: str | None, note: Callable[
         if writer.is_complete:
             note(f"Recorded {count(writer.requests, 'request')} as session {writer.session}.")
         elif not writer.has_call:
-            note(_NO_CALL + _OTHER_ADDRESS * (not proxy.problems))
+            note(_NO_CALL + (_FAILED * bool(status) + _OTHER_ADDRESS) * (not proxy.problems))
     if writer.has_call:
         _write_rows(writer.session)
     return status

@@ -24,6 +24,11 @@ from agenc_es.util import output
 from agenc_es.util.errors import BadInput
 from agenc_es.util.words import count
 
+_NOT_RECOVERED = (
+    " Only a fix to how agenc handles a provider's error or a full context can make it pass. "
+    "If the model was at fault, retry with `agenc fork`, and export the run that succeeds with --check."
+)
+
 
 def export_run(
     target: str,
@@ -61,7 +66,8 @@ def export_run(
         exported = evolve(exported, expect=expect or source.expect, label=label or source.label)
         output.write(transcript.lines(exported, with_files=with_files), destination)
         if expect and not is_imported and (today := replay(exported.log).verdict) != expect:
-            note(f"warning: the transcript expects {expect} but replays as {today}, so it fails today.")
+            advice = _NOT_RECOVERED * (expect == "recovered" and today == "identical")
+            note(f"warning: the transcript expects {expect} but replays as {today}, so it fails today.{advice}")
         if exported.log.session != source.log.session:
             consequence = f", so the export is a new session, {exported.log.session}"
     if secrets:

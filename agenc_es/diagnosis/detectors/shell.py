@@ -74,7 +74,9 @@ def command_refused(run: Run) -> Finding | None:
         at=refused[0][0].number,
         message=f"The harness refused {len(refused)} of {count(len(made), 'tool call')}.",
         evidence="\n".join(shown),
-        next="If the task needs these calls, allow them with a rule or a wider permission mode.",
+        next="If the task needs these calls, remove or narrow the deny rule. It overrides every allow rule and mode."
+        if (refused[0][1].result or "").startswith("Denied: The rule ")
+        else "If the task needs these calls, allow them with a rule or a wider permission mode.",
         cause=quote(refused[0][1].result or "", 200),
         primary=stuck,
     )
