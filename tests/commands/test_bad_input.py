@@ -110,7 +110,7 @@ def test_a_store_that_is_not_a_whole_database_is_named_and_left_alone(agenc, cor
 
     ran, verified = agenc.run([DONE]), agenc("verify")
 
-    assert_one_error(ran, 1, f"{re.escape(str(path))}.*move it aside")
+    assert_one_error(ran, 1, f"{re.escape(str(path))}.*move the file aside")
     assert verified.code == 1 and verified.out.startswith("damaged: ")
     assert (path.read_bytes(), ran.model.requests) == (spoilt, [])
 
