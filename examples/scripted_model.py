@@ -1,8 +1,9 @@
 """A stand-in for a model, on loopback, so that the examples need no key. Its replies are scripted.
 
-Usage: python3 scripted_model.py [--cut] COMMAND...
+Usage: python3 scripted_model.py [--cut] [--run CMD]... COMMAND...
 
-The command runs with the server's address in its environment. Whatever the task, the replies fix demo/add.sh.
+The command runs with the server's address in its environment. Whatever the task, the replies fix demo/add.sh,
+or ask for each `--run` command in turn.
 """
 
 import argparse
@@ -66,16 +67,24 @@ def model_or_script(commands: list[str], answer: str) -> Iterator[dict[str, Any]
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description="Run a command against a scripted model that fixes add.sh.")
+    parser = argparse.ArgumentParser(description="Run a command against a scripted model. By default it fixes add.sh.")
     parser.add_argument("--cut", action="store_true", help="break off the second reply halfway")
+    parser.add_argument(
+        "--run",
+        action="append",
+        metavar="CMD",
+        help='script a reply of your own, which calls the tool exec_command with {"cmd": CMD}; repeatable',
+    )
     parser.add_argument("program")
     parser.add_argument("arguments", nargs=argparse.REMAINDER)
     given = parser.parse_args()
-    if not os.path.exists("add.sh"):
-        parser.error("the replies fix add.sh, which is not in this folder. Run this in a copy of examples/demo.")
+    if not given.run and not os.path.exists("add.sh"):
+        parser.error("the replies fix add.sh, which is not here. Run this in a copy of examples/demo, or give --run.")
     commands = ["cat add.sh", "echo 'echo $(($1 + $2))' > add.sh", "sh test.sh"]
-    with scripted_server(commands, "add.sh subtracted. Now it adds, and test.sh passes.", given.cut) as url:
+    answer = "Done." if given.run else "add.sh subtracted. Now it adds, and test.sh passes."
+    with scripted_server(given.run or commands, answer, given.cut) as url:
         settings = {"AGENC_PROVIDER": "openai-compatible", "AGENC_MODEL": "scripted"}
+        settings["OPENAI_API_KEY"] = "unused"  # OpenAI's SDK does not start without one
         addresses = {"OPENAI_COMPATIBLE_BASE_URL": url, "OPENAI_BASE_URL": url}
         try:
             return subprocess.call([given.program, *given.arguments], env=os.environ | settings | addresses)
