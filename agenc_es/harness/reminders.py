@@ -6,9 +6,9 @@ from agenc_es.events.host import ForkContents, Instructions
 from agenc_es.events.types import ProcessStarted, ReminderAdded, WarningIssued
 from agenc_es.harness import context_size
 from agenc_es.projections.state import State
-from agenc_es.providers.models import SMALL_WINDOW
 from agenc_es.util.words import clip
 
+_SMALL_WINDOW = 16_000  # tokens. With fewer, a few files fill it
 _LARGER_WINDOW = {
     "Ollama": "Restart Ollama with OLLAMA_CONTEXT_LENGTH=32768 or more.",
     "llama.cpp": "Restart llama-server with --ctx-size 32768 or more, if the model allows.",
@@ -81,7 +81,7 @@ def for_user(state: State) -> WarningIssued | None:
     if unreported := (turn.host.server_problems + turn.server_problems)[turn.notices.count("mcp_server") :]:
         return WarningIssued(kind="mcp_server", text=unreported[0])
     window = None if turn.settings.context_window else turn.model.window
-    if window and window < SMALL_WINDOW and not state.token_count.accepted and "small_window" not in turn.notices:
+    if window and window < _SMALL_WINDOW and not state.token_count.accepted and "small_window" not in turn.notices:
         advice = _LARGER_WINDOW.get(turn.model.source, "Choose a model with a larger one.")
         text = f"{turn.settings.model} has a window of only {window:,} tokens, so it will often be compacted. {advice}"
         return WarningIssued(kind="small_window", text=text)

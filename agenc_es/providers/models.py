@@ -11,7 +11,6 @@ from agenc_es.providers.presets import PRESETS, preset_of
 from agenc_es.providers.server_limits import Limits, ServerLimits
 from agenc_es.providers.transport import Transport
 
-SMALL_WINDOW = 16_000  # tokens. With fewer, a few files fill it
 _OPENAI_PROMPT_LIMITS = {400_000: 272_000}  # the rest of such a window is reserved for the reply
 _OPEN_WEIGHTS = ("gpt-oss", "deepseek-")  # whoever serves one of these chooses its window
 _TAKES_IMAGES = re.compile(
