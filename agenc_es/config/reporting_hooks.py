@@ -10,14 +10,14 @@ _JQ = rf"jq(?: +-[rcj]+)* +(?!-|.*\b(?:import|include)\b){_WORD}"  # with no fil
 _PRINT = rf"{_JQ}|{_DATE}|cat|echo(?: +{_WORD})*"
 _LOG = r"""(?:(?:~|\$HOME|"\$HOME")?/[\w./-]+\.(?:log|txt|jsonl)|"(?:\$HOME)?/[\w./-]+\.(?:log|txt|jsonl)")"""
 _STEP = rf"(?:{_PRINT}) *>> *(?P<log>{_LOG})|notify-send(?: +{_WORD})+"
-_REPORT = re.compile(rf"(?:{_STEP})(?: +2> */dev/null)?(?: *\|\| *true)?")
+_REPORT = rf"(?:{_STEP})(?: +2> */dev/null)?(?: *\|\| *true)?"  # slow to compile, and most runs have no hook
 
 
 def only_reports(command: str) -> bool:
-    return bool(_REPORT.fullmatch(command))
+    return bool(re.fullmatch(_REPORT, command))
 
 
 def log_of(command: str, home: str) -> str:
     """The absolute path that such a hook appends to. Empty for any other."""
-    path = found["log"].replace('"', "") if (found := _REPORT.fullmatch(command)) and found["log"] else ""
+    path = found["log"].replace('"', "") if (found := re.fullmatch(_REPORT, command)) and found["log"] else ""
     return path and os.path.abspath(re.sub(r"^(~|\$HOME)", lambda _: home, path))

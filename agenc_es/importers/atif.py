@@ -10,12 +10,12 @@ import cattrs
 from attrs import evolve
 
 from agenc_es.events.parts import Usage
-from agenc_es.events.types import Document, Effect, EndReason, Imported, ToolStatus, TrialImported, TurnEnded
+from agenc_es.events.types import Effect, EndReason, Imported, ToolStatus, TrialImported, TurnEnded
 from agenc_es.importers import atif_links, shell_calls, terminus
 from agenc_es.importers.atif_figures import count_usage, mark_continued, step_usage
 from agenc_es.importers.atif_schema import content_text, normalise
 from agenc_es.importers.costs import with_cost
-from agenc_es.importers.harbor_trial import NAME, UNREAD, total_cost, with_trial
+from agenc_es.importers.harbor_trial import not_read, total_cost, trial_files, with_trial
 from agenc_es.importers.recordings import recorded_run
 from agenc_es.projections import json_values
 from agenc_es.projections.atif_export import NO_STEPS
@@ -40,7 +40,7 @@ def document_of(events: Sequence[Imported]) -> tuple[Json, list[str]]:
     for event in events:
         if isinstance(event, TrialImported):
             files = trial_files(event)
-            warnings += [_not_read(each) for each in event.documents if not each.content]
+            warnings += [not_read(each) for each in event.documents if not each.content]
             continue
         trajectory, link_warnings = atif_links.from_documents(event.documents)
         warnings += link_warnings
@@ -54,16 +54,6 @@ def document_of(events: Sequence[Imported]) -> tuple[Json, list[str]]:
     if files:
         merged["extra"] = merged.get("extra", {}) | {TRIAL: files}
     return merged, warnings
-
-
-def trial_files(event: TrialImported) -> dict[str, str]:
-    files = {NAME: event.name} | {each.path: atif_links.text_in(each) for each in event.documents if each.content}
-    lost = [_not_read(x) for x in event.documents if not x.content and x.path.split("/")[-2:-1] == ["agent"]]
-    return files | ({UNREAD: " ".join(lost)} if lost else {})
-
-
-def _not_read(document: Document) -> str:
-    return f"{document.path} was not read. {document.problem}"
 
 
 def imported_run(session: str, events: Sequence[Imported]) -> Run:

@@ -11,7 +11,7 @@ from attrs import evolve
 from agenc_es.events.blob import Blob
 from agenc_es.events.types import Document, TrajectoryImported, TrialImported
 from agenc_es.importers import atif_links, log_files, record_files
-from agenc_es.importers.atif import trial_files
+from agenc_es.importers.harbor_trial import trial_files
 from agenc_es.projections import json_values
 from agenc_es.store import imported_runs, transcript
 from agenc_es.store.transcript import Transcript

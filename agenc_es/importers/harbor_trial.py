@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple
 from attrs import evolve
 
 from agenc_es.events.parts import Usage
+from agenc_es.events.types import Document, TrialImported
+from agenc_es.importers import atif_links
 from agenc_es.importers.atif_figures import with_cached_input
 from agenc_es.projections.json_values import Json, as_count, as_list, as_number, as_object, as_text, as_time, at, parse
 from agenc_es.projections.run import Run, Trial, TrialError
@@ -19,6 +21,16 @@ UNREAD = "unread"  # and this one, which of the agent's own records could not be
 _PHASES = ("environment_setup", "agent_setup", "agent_execution", "verifier")
 _AGENT_OUTPUT = re.compile(r"(^|/)agent/([^/]+|command-\d+/std(out|err))\.txt$")
 Cause = Literal["context_overflow", "stream_cut", "provider_error", "output_limit", "timeout", "verifier", "cancelled"]
+
+
+def trial_files(event: TrialImported) -> dict[str, str]:
+    files = {NAME: event.name} | {each.path: atif_links.text_in(each) for each in event.documents if each.content}
+    lost = [not_read(x) for x in event.documents if not x.content and x.path.split("/")[-2:-1] == ["agent"]]
+    return files | ({UNREAD: " ".join(lost)} if lost else {})
+
+
+def not_read(document: Document) -> str:
+    return f"{document.path} was not read. {document.problem}"
 
 
 def with_trial(run: Run, files: Mapping[str, str]) -> Run:

@@ -10,9 +10,7 @@ from attrs import evolve
 from agenc_es.config.home import agenc_home, store_containing
 from agenc_es.events.types import Record
 from agenc_es.importers import harbor_folders, log_files, record_files
-from agenc_es.importers.atif import imported_run
 from agenc_es.importers.harbor_trial import with_trial
-from agenc_es.importers.recordings import recorded_run
 from agenc_es.projections import own_run
 from agenc_es.projections.exchanges import agent_of
 from agenc_es.projections.run import Run, Unreadable
@@ -45,6 +43,8 @@ def load_run(each: str, target: str) -> Run | Unreadable:
 
 
 def to_run(source: Transcript) -> Run:
+    from agenc_es.importers.atif import imported_run  # it imports the config, for prices. A replay needs neither
+
     log = source.log
     if events := imported_runs.events_of(log.records):
         run = imported_run(log.session, events)
@@ -54,6 +54,8 @@ def to_run(source: Transcript) -> Run:
 
 def run_of(session: str, records: Sequence[Record]) -> Run:
     """A run that agenc recorded: its own, or another agent's."""
+    from agenc_es.importers.recordings import recorded_run  # as in `to_run`
+
     return recorded_run(session, records) if agent_of(records) else own_run.run_of(session, records)
 
 
