@@ -23,15 +23,22 @@ def replay() -> Iterator[Row]:
 
 
 def launch() -> Iterator[Row]:
-    ours, theirs = [], []
+    """A hosted model's window is looked up in a catalogue, which takes time to load. A local model's is not."""
+    rounds = []
     for _ in range(9):
         with rig() as agenc:
-            model, began = agenc.serve([DONE]), time.monotonic()
-            agenc("-p", BYPASS, *agenc.flags(model), "Go.")
-            ours.append(model.requests[0].received - began)
-            theirs.append(python(agenc, "-c", "import openai, os; os._exit(0)").seconds)
-    figures = f"{min(ours):.2f} s; importing the SDK {min(theirs):.2f} s"
-    yield Row("launch to the first request, beyond importing the SDK", min(ours) - min(theirs), 0.25, figures, "s")
+            sdk = python(agenc, "-c", "import openai, os; os._exit(0)").seconds
+        rounds.append((_launch_seconds("openai-compatible", "scripted"), _launch_seconds("openai", "gpt-5"), sdk))
+    local, hosted, sdk = map(min, zip(*rounds, strict=True))
+    figures = f"{local:.2f} s; importing the SDK {sdk:.2f} s; a hosted model adds {hosted - local:.2f} s"
+    yield Row("launch to the first request, beyond importing the SDK", local - sdk, 0.25, figures, "s")
+
+
+def _launch_seconds(provider: str, name: str) -> float:
+    with rig() as agenc:
+        model, began = agenc.serve([DONE]), time.monotonic()
+        agenc("-p", BYPASS, *agenc.flags(model, provider), "--model", name, "Go.")
+        return float(model.requests[0].received - began)
 
 
 def start() -> Iterator[Row]:
