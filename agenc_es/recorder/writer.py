@@ -97,7 +97,11 @@ class RecordingWriter:
             except Exception as error:  # whatever it is, the run goes on
                 fault = _reason(error)
         if fault and self.has_call:
-            lost = f"Session {self.session} lacks its end" if self._is_stored else "This run was not recorded"
+            lost = (
+                f"The end of session {self.session} was not recorded"
+                if self._is_stored
+                else "This run was not recorded"
+            )
             self.problems[f"{lost}. {fault}"] = None
 
     def _next_job(self) -> Callable[[], None] | None:

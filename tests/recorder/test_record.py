@@ -343,7 +343,7 @@ db.execute("CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT
 print(ask("two").status, ask("three").status)
 """
     ran = record(agenc, [DONE], plain_agent(code))
-    assert (ran.code, ran.out) == (0, "200 200\n") and "lacks its end" in ran.err and "no room" in ran.err
+    assert (ran.code, ran.out) == (0, "200 200\n") and "The end of session" in ran.err and "no room" in ran.err
 
     (file := agenc.folder / "file").touch()
     ran = record(agenc, [DONE], plain_agent("print(ask('hi').status)"), env={"AGENC_HOME": str(file / "store")})

@@ -42,21 +42,22 @@ def test_a_reply_is_in_the_scrollback_once_after_a_resize(agenc):
     def shown():
         return tmux("capture-pane", "-p", "-J", "-S", "-")
 
-    def stream_and_resize(turn, columns, rows):
+    def stream_and_resize(turn, sizes):
         tmux("send-keys", "Go.", "Enter")
         wait_until(lambda: shown().count("P19") >= turn)
-        tmux("resize-window", "-x", columns, "-y", rows)
-        with open(os.open(tmux("display", "-p", "#{pane_tty}").strip(), os.O_RDONLY | os.O_NOCTTY)) as tty:
-            wait_until(lambda: os.get_terminal_size(tty.fileno()) == (columns, rows))  # tmux may put off telling it
-        tmux("send-keys", "typed")
-        wait_until(lambda: "typed" in shown())
+        for number, size in enumerate(sizes):  # tmux puts off reporting the second, while the spinner is redrawn
+            tmux("resize-window", "-x", size[0], "-y", size[1])
+            with open(os.open(tmux("display", "-p", "#{pane_tty}").strip(), os.O_RDONLY | os.O_NOCTTY)) as tty:
+                wait_until(lambda tty=tty, size=size: os.get_terminal_size(tty.fileno()) == size)
+            tmux("send-keys", f"typed{number}")
+            wait_until(lambda number=number: f"typed{number}" in shown())
         server.release.release()
         wait_until(lambda: (text := shown()).count("The end.") >= turn and BUSY not in text)
         tmux("send-keys", "C-u")
         wait_until(lambda: "typed" not in shown())
 
     agenc.configure(UNSANDBOXED)
-    sizes = [(100, 12), (100, 40), (60, 40), (100, 5)]
+    turns = [[(100, 38), (100, 12)], [(100, 40)], [(60, 40)], [(100, 5)]]
     with HTTPServer(("127.0.0.1", 0), HeldReply) as server:
         server.release = threading.Semaphore(0)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -64,13 +65,13 @@ def test_a_reply_is_in_the_scrollback_once_after_a_resize(agenc):
         tmux("new-session", "-d", "-x", 100, "-y", 40, "-c", agenc.work, shlex.join(map(str, argv)))
         try:
             wait_until(lambda: " · ctx " in shown())
-            for turn, size in enumerate(sizes, 1):
-                stream_and_resize(turn, *size)
+            for turn, sizes in enumerate(turns, 1):
+                stream_and_resize(turn, sizes)
             text = shown()
         finally:
             tmux("kill-server")
             server.release.release()
             server.shutdown()
 
-    assert re.findall(r"P\d\d", text) == [each[:3] for each in PARAGRAPHS] * len(sizes)
-    assert text.count("word") == 30 * len(PARAGRAPHS) * len(sizes)
+    assert re.findall(r"P\d\d", text) == [each[:3] for each in PARAGRAPHS] * len(turns)
+    assert text.count("word") == 30 * len(PARAGRAPHS) * len(turns)

@@ -1,7 +1,6 @@
 """The window. What is finished is printed into the scrollback; only the last few lines are ever drawn again."""
 
 import asyncio
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -20,14 +19,13 @@ from prompt_toolkit.layout.controls import BufferControl, FormattedTextControl
 from prompt_toolkit.layout.menus import CompletionsMenu
 from prompt_toolkit.layout.screen import Char
 from prompt_toolkit.layout.screen import Screen as Cells
-from prompt_toolkit.output import ColorDepth
-from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
 from agenc_es.ui.terminal import menu, paint
 from agenc_es.ui.terminal.editor import Actions, Editor
 from agenc_es.ui.terminal.menu import Menu
+from agenc_es.ui.terminal.output import terminal_output
 from agenc_es.ui.terminal.paint import Block
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -78,18 +76,6 @@ class _LiveRows(HSplit):
             screen.show_cursor = False
 
 
-class _Output(Vt100_Output):
-    def erase_down(self) -> None:
-        """From the second column, since tmux copies the window to its scrollback if it is erased from its corner."""
-        self.write_raw("\x1b[K\x1b[C\x1b[J\r")
-
-
-def terminal_output() -> Vt100_Output:
-    output = _Output.from_pty(sys.stdout, default_color_depth=ColorDepth.from_env(), enable_bell=False)
-    output.enable_cpr = False  # nothing here needs the cursor's row, and a late report would be typed text
-    return output
-
-
 class Screen:
     def __init__(self, controller: Controller, history: History, completer: Completer) -> None:
         self._controller = controller
@@ -113,6 +99,7 @@ class Screen:
             output=self._output,
             erase_when_done=True,
             min_redraw_interval=0.02,
+            terminal_size_polling_interval=None,  # SIGWINCH has redrawn; a late second redraw may meet the next resize
             before_render=lambda _: self._print(),
         )
         self._app.ttimeoutlen, self._app.timeoutlen = 0.05, 0.1  # how long Esc may be the start of another key

@@ -10,7 +10,7 @@ from agenc_es.replay.rewind import rewind_points
 from agenc_es.store.store import SessionRow, Store
 from agenc_es.ui import plain, session_labels
 from agenc_es.ui.terminal import menu, paint
-from agenc_es.ui.terminal.screen import terminal_output
+from agenc_es.ui.terminal.output import terminal_output
 from agenc_es.util.errors import BadInput
 
 QUESTION = "Go on with which session?"
