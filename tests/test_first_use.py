@@ -35,6 +35,8 @@ def test_an_agent_on_openais_sdk_is_recorded_with_no_key(agenc):
         ("recrod -- claude -p task", "Did you mean `agenc record`?"),
         ("replya last -- python agent.py", "Did you mean `agenc replay`?"),
         ("review changes in a", "needs a terminal"),
+        ("review a b", "needs a terminal"),
+        ("review a", "needs a terminal"),
         ("-- reprot a b", "needs a terminal"),
     ],
 )

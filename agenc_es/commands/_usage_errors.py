@@ -42,15 +42,20 @@ def mistyped_command(words: Sequence[str]) -> str | None:
         case ["run" | "exec"] | ["run" | "exec", _]:
             meant = "-p TASK"
         case [word] | [word, _] if " " not in word:
-            meant = _nearest(word, COMMANDS)
+            meant = _misspelt(word)
         case [word, first, *rest] if " " not in word and all(map(_is_target, rest)):
-            meant = _nearest(word, COMMANDS)
+            meant = _misspelt(word)
             if meant != "grep" and not _is_target(first):  # grep's first argument is a pattern
                 return None
         case _:
             return None
     cause = "A command comes before its flags" if meant == words[0] else f"There is no command {words[0]}"
     return f"{cause}. Did you mean `agenc {meant}`?" if meant else None
+
+
+def _misspelt(word: str) -> str | None:
+    """A slip changes a name's length by a letter at most, or cuts it short. So `review` is not taken for `view`."""
+    return _nearest(word, (name for name in COMMANDS if abs(len(name) - len(word)) <= 1 or name.startswith(word)))
 
 
 def _is_target(word: str) -> bool:
@@ -60,7 +65,7 @@ def _is_target(word: str) -> bool:
 def _right_flag_wrong_command(flag: str, arguments: Sequence[str]) -> str | None:
     """As in `agenc shwo last --full` and `agenc --json ls`."""
     word = next((each for each in arguments if not each.startswith("-")), "")
-    if {"-p", "--print", "--no-tui", "--"} & {*arguments} or not (name := _nearest(word, COMMANDS)):
+    if {"-p", "--print", "--no-tui", "--"} & {*arguments} or not (name := _misspelt(word)):
         return None
     return mistyped_command([word]) if flag in _flags_of(load_command(name).params) else None
 
