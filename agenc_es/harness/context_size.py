@@ -47,7 +47,7 @@ def window(state: State) -> int | None:
 def count_is_meaningless(state: State) -> bool:
     """Whether the server's count is too low for the prompt, and too low even for a truncated prompt."""
     token_count = state.token_count
-    sent = min(token_count.weight, token_count.size)  # a cut call, or reasoning, has weight but may not be sent back
+    sent = min(token_count.weight, token_count.size)  # reasoning has weight, but may not be sent back
     too_few = token_count.stuck or sent > max(8_000, IMPLAUSIBLE_BYTES_PER_TOKEN * token_count.tokens)
     return too_few and 0 < token_count.tokens < SMALLEST_WINDOW
 

@@ -5,11 +5,12 @@ from typing import Literal
 
 from attrs import evolve, field, frozen
 
-from agenc_es.events.parts import Content, Image, Reasoning, ReplyPart, Text, ToolCall
+from agenc_es.events.parts import Content, Image, Reasoning, ReplyPart, Text, ToolCall, parse_arguments
 from agenc_es.events.settings import Settings
 
 IMAGE_WEIGHT = 4_000
 _FRAMING = 60  # what a wire format puts around a part, in bytes
+_LONG_ARGUMENTS = 2_000  # characters; shorter ones weigh too little to be worth parsing
 _REMOVED = Text("[The image has been removed.]")
 
 
@@ -29,7 +30,9 @@ def weigh(part: Part) -> int:
         case Text() | Reasoning():
             return _FRAMING + _escaped_size(part.text) + len(part.native)
         case ToolCall():
-            return 2 * _FRAMING + len(part.id) + len(part.name) + _escaped_size(part.arguments) + len(part.native)
+            is_cut = len(part.arguments) > _LONG_ARGUMENTS and not parse_arguments(part.arguments)
+            arguments = "{}" if is_cut else part.arguments  # as they go back to the provider
+            return 2 * _FRAMING + len(part.id) + len(part.name) + _escaped_size(arguments) + len(part.native)
         case ToolResult():
             return len(part.call_id) + sum(map(weigh, part.content))
         case Image():
