@@ -15,6 +15,8 @@ EVENTS: tuple[HookEvent, ...] = get_args(HookEvent)
 TOOL_NAMES = {"exec_command": "Bash", "write_stdin": "BashOutput", "kill_process": "KillShell", "FileRead": "Read"}
 _TOOLS = (*options.BUILT_IN_TOOLS, *TOOL_NAMES.values())
 _MATCHED = {"PreToolUse": _TOOLS, "PostToolUse": _TOOLS, "SessionStart": ("startup", "resume", "compact")}
+# Claude Code has these too. None guards a call or a prompt, so a run is safe without their hooks.
+_SKIPPED = "Notification SessionEnd PreCompact PostCompact SubagentStart SubagentStop PostToolUseFailure".split()
 _ONLY_FOR_DISPLAY = ("statusMessage", "description")
 
 
@@ -30,9 +32,12 @@ def matches(matcher: str, names: Iterable[str]) -> bool:
 def read(tables: object, path: Path, warn: Callable[[str], None]) -> tuple[Hook, ...]:
     if not isinstance(tables, dict):
         raise BadInput(f'hooks in {path} must hold tables: write [[hooks.PreToolUse]], with command = "..." below.')
+    for event in sorted(tables.keys() & _SKIPPED):
+        warn(f"agenc has no event {event}, so [[hooks.{event}]] in {path} is ignored.")
     return tuple(
         from_table(event, table, f"[[hooks.{event}]] in {path}", warn)
         for event, groups in tables.items()
+        if event not in _SKIPPED
         for table in flattened(groups, f"hooks.{event} in {path}")
     )
 

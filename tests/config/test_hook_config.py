@@ -21,9 +21,18 @@ def test_claude_codes_nested_form_is_read():
     assert read(text) == (Hook(event="PreToolUse", command="a", matcher="Bash", timeout=5),)
 
 
+def test_an_event_of_claude_code_that_guards_nothing_is_ignored_with_a_warning():
+    warnings = []
+
+    found = read(hook("Notification", "a") + "\n" + hook("Stop", "b"), warnings.append)
+
+    assert [each.command for each in found] == ["b"] and "hooks.Notification" in warnings[0]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        (hook("PermissionRequest", "a"), "would never run"),
         ("hooks = 1", "must hold tables"),
         ('[hooks.Stop]\ncommand = "a"', "double brackets"),
         (hook("PreTooluse", "a"), "PreToolUse"),

@@ -9,7 +9,7 @@ import pytest
 
 from agenc_es.events.types import FORMAT_VERSION
 from agenc_es.projections.requests import request_body
-from agenc_es.store import search, transcript
+from agenc_es.store import search, sql_tables, transcript
 from agenc_es.store.store import Store
 from tests.rig.agenc import BYPASS, DONE, sh
 from tests.rig.files import FIXTURES
@@ -44,6 +44,8 @@ def test_an_old_store_verifies_and_projects_as_it_did(agenc, sample):
 def test_an_old_store_has_the_same_tables_as_a_new_one(tmp_path, sample):
     def structure(home):
         with Store(home) as store:
+            sql_tables.drop(store.db)  # these tables are made on first use, as is the index for `-c`
+            store.latest_in("/", "/")
             tables = {name: store.db[name] for name in store.db.table_names()}
             described = {name: (x.columns, x.xindexes, "WITHOUT ROWID" in x.schema) for name, x in tables.items()}
             return described, sorted(store.db.triggers)
