@@ -17,7 +17,7 @@ from agenc_es.store.sql_tables import Checkpoint, Row, Rows
 from agenc_es.store.store import Store
 from agenc_es.util.errors import AgencError
 
-_PAGE = 200  # events in memory at a time
+_PAGE = 50  # events in memory at a time
 
 
 def update(store: Store, session: str) -> None:
@@ -88,7 +88,8 @@ class _TurnReader:
                 self._call_times.append(record.time)
             case e.ToolFinished():  # a long turn's results would fill memory
                 self._result_chars[record.seq] = len(text := text_of(event.content))
-                record = evolve(record, event=evolve(event, content=(Text(sql_rows.excerpt(text) or ""),)))
+                error = "" if event.status == "ok" else sql_rows.excerpt(text) or ""
+                record = evolve(record, event=evolve(event, content=(Text(error),)))
             case e.RunResumed() if self._row:
                 self._crashed = True
             case e.TurnEnded():

@@ -82,8 +82,10 @@ def share_cost(total: float | None, calls: Sequence[Row], weights: Sequence[floa
         row.update(cost_usd=round(rest * (weight / whole if whole else 1 / len(unpriced)), 10), cost_estimated=True)
 
 
-def numbered(turn: int, calls: Sequence[Row]) -> list[Row]:
-    return [row | {"turn": turn, "number": number} for number, row in enumerate(calls, 1)]
+def numbered(turn: int, calls: list[Row]) -> list[Row]:
+    for number, row in enumerate(calls, 1):
+        row.update(turn=turn, number=number)
+    return calls
 
 
 def _arguments(text: str) -> str:
