@@ -45,7 +45,7 @@ class Row(NamedTuple):
 
     def __str__(self) -> str:
         figure, target = f"{self.figure:.2f} {self.unit}", f"target {self.target:g} {self.unit}"
-        return f"{'met' if self.met else 'MISSED':<7} {self.what:<60} {figure:<10} {target:<14} {self.detail}"
+        return f"{'met' if self.met else 'MISSED':<7} {self.what:<62} {figure:<10} {target:<14} {self.detail}"
 
 
 class Took(NamedTuple):
