@@ -25,7 +25,8 @@ from agenc_es.util.errors import BadInput
 from agenc_es.util.words import count
 
 _NOT_RECOVERED = (
-    " Only a fix to how agenc handles a provider's error or a full context can make it pass. "
+    " Only a fix to how agenc handles a provider's error or a full context can make it pass: "
+    "a replay keeps the run's own limits, such as --max-retries. "
     "If the model was at fault, retry with `agenc fork`, and export the run that succeeds with --check."
 )
 
