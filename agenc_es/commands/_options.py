@@ -13,7 +13,8 @@ from agenc_es.util import startup
 
 if TYPE_CHECKING:
     from agenc_es.config.load import SessionOptions
-    from agenc_es.ui.headless_run import HeadlessRun, Prepared
+    from agenc_es.harness.headless_turn import Prepared
+    from agenc_es.ui.headless_run import HeadlessRun
 
 F = TypeVar("F", bound=Callable[..., Any])
 Flags = Mapping[str, Any]  # as click parsed them

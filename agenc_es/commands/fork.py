@@ -12,13 +12,14 @@ from agenc_es.commands._options import Flags, run_headless, run_options
 from agenc_es.config.home import open_store
 from agenc_es.config.load import resumed_settings
 from agenc_es.config.project import workspace_at
+from agenc_es.harness.headless_turn import Prepared
 from agenc_es.importers import targets
 from agenc_es.projections.exchanges import require_own_run
 from agenc_es.replay import missing_paths
 from agenc_es.replay.fork import Fork, plan
 from agenc_es.store import imported_runs
 from agenc_es.ui import plain
-from agenc_es.ui.headless_run import HeadlessRun, Prepared
+from agenc_es.ui.headless_run import HeadlessRun
 from agenc_es.util.errors import BadInput
 from agenc_es.util.words import count
 

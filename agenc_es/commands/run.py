@@ -17,7 +17,8 @@ from agenc_es.util.errors import BadInput
 
 if TYPE_CHECKING:
     from agenc_es.config.load import SessionOptions
-    from agenc_es.ui.headless_run import HeadlessRun, Prepared
+    from agenc_es.harness.headless_turn import Prepared
+    from agenc_es.ui.headless_run import HeadlessRun
 
 _PICK = "\0"  # the value of a bare -r: no argument can hold it
 _HEADLESS_ONLY = ("output_format", "input_format", "deadline", "deadline_reserve", "check", "check_timeout")

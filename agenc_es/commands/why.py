@@ -171,7 +171,7 @@ def _examine(run: Run, only: _Filter, *, is_job: bool, listing: bool) -> _Examin
     return evolve(
         counted,
         notes=[f"warning: {run.name}: {warning}" for warning in warnings],
-        summary=summarize(run, chosen),
+        summary=summary if chosen == findings else summarize(run, chosen),
         profile=None if listing else profile(run, summary),
         listing="\n".join(screen.of_run(run, chosen, brief=is_job)) + "\n" * is_job if is_listed else "",
     )

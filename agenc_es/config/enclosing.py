@@ -13,9 +13,8 @@ from pathlib import Path
 from agenc_es.config import disk, options
 from agenc_es.config.project import project_root
 from agenc_es.config.rules import from_below
+from agenc_es.config.trust import CONFIG_FILES
 from agenc_es.util.errors import BadInput
-
-_FILES = (".agenc/config.toml", ".agenc/config.local.toml")
 
 
 def folders_above(root: str, environment: Mapping[str, str] = os.environ) -> list[Path]:
@@ -31,7 +30,7 @@ def deny_rules(root: str, environment: Mapping[str, str] = os.environ) -> tuple[
     return tuple(
         from_below(rule, levels)
         for levels, folder in enumerate(folders_above(root, environment), 1)
-        for name in _FILES
+        for name in CONFIG_FILES
         if os.path.isfile(folder / name)
         for rule in _read(folder / name)
     )

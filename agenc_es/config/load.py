@@ -73,6 +73,10 @@ class SessionOptions:
     def workspace(self) -> Workspace:
         return workspace_at(self.cwd, self.environment)
 
+    def ignores(self, root: str) -> bool:
+        """Whether the run does without the config of the project at `root`."""
+        return self.ignore_project or root == self.ignored_root
+
 
 def load(options: SessionOptions, root: str, keys: Keys, warn: Callable[[str], None], recorded: Layer) -> Config:
     """`recorded` is what a resumed session used. It beats everything but flags; of two guards, the stricter holds."""
@@ -83,7 +87,7 @@ def load(options: SessionOptions, root: str, keys: Keys, warn: Callable[[str], N
         return disk.read(path) if os.path.isfile(path) else options.read_once(path)
 
     user = parse(disk.read(path), path) if os.path.lexists(path := home / "config.toml") else {}
-    ignored = options.ignore_project or root == options.ignored_root
+    ignored = options.ignores(root)
     contents = {} if ignored else trust.read_trusted(root, home).contents
     project = [parse(content, path) for path, content in contents.items()]
     for layer in project:

@@ -21,6 +21,7 @@ from agenc_es.config import disk, hook_scripts, hooks
 from agenc_es.store.log import format_time
 from agenc_es.util.errors import BadInput
 
+CONFIG_FILES = (".agenc/config.toml", ".agenc/config.local.toml")
 SERVER_FILE = ".mcp.json"
 _CONFIG, _SERVERS, HOOKS = "configSha256", "mcpSha256", "hooksSha256"
 _DECLINED = {_SERVERS: "declinedMcpSha256", HOOKS: "declinedHooksSha256"}
@@ -57,8 +58,7 @@ def config_files(root: str, home: Path) -> list[Path]:
 
 
 def _own_files(root: str, home: Path) -> list[Path]:
-    folder = Path(root, ".agenc")
-    paths = [] if os.path.realpath(folder) == str(home) else [folder / "config.toml", folder / "config.local.toml"]
+    paths = [] if os.path.realpath(Path(root, ".agenc")) == str(home) else [Path(root, name) for name in CONFIG_FILES]
     return [path for path in paths if os.path.isfile(path)]
 
 

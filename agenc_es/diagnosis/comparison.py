@@ -106,13 +106,14 @@ def compare(a: Run, b: Run) -> Comparison:
     matcher = SequenceMatcher(None, left[shared:], right[shared:])
     differing = (spans for tag, *spans in matcher.get_opcodes() if tag != "equal")
     rest_a, rest_b = ours[shared:], theirs[shared:]
+    tools_a, tools_b = tools_of(a), tools_of(b)
     return Comparison(
         a=_figures(a),
         b=_figures(b),
         same_task=a.trial.task == b.trial.task if a.trial and b.trial else _task(a) == _task(b),
         prompts=at_difference(*lines) if (lines := first_differing_lines(a, b)) else None,
-        tools_only_in_a=tools_only_in(tools_of(a), tools_of(b)),
-        tools_only_in_b=tools_only_in(tools_of(b), tools_of(a)),
+        tools_only_in_a=tools_only_in(tools_a, tools_b),
+        tools_only_in_b=tools_only_in(tools_b, tools_a),
         shared=shared,
         results=next(_differing_results(ours[:shared], theirs[:shared]), None),
         stretches=tuple(_divergence(rest_a[i:j], rest_b[k:m]) for i, j, k, m in differing),
@@ -132,7 +133,7 @@ def _action(step: Step) -> str:
 
 
 def _wait(call: Call) -> str:
-    given = queries.arguments(call)
+    given = call.parsed_arguments
     spans = (number / unit for key, unit in _WAITS.items() if (number := as_number(given.get(key))) is not None)
     return next((f"waits {seconds:g} s" for seconds in spans), "waits")
 

@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from attrs import evolve
 
@@ -134,7 +133,7 @@ def action(step: Step) -> tuple[str, ...]:
     """A step's calls, normalised so that equal calls compare equal."""
     return tuple(
         call.command.strip()
-        or f"{call.name} {json.dumps(arguments(call) or call.arguments, sort_keys=True, ensure_ascii=False)}"
+        or f"{call.name} {json.dumps(call.parsed_arguments or call.arguments, sort_keys=True, ensure_ascii=False)}"
         for call in step.calls
     )
 
@@ -144,18 +143,14 @@ def outcome(step: Step) -> str:
     return _TIMINGS.sub("", "\n".join([*(call.result or "" for call in step.calls), step.observation])).strip()
 
 
-def arguments(call: Call) -> Mapping[str, Any]:
-    return call.parsed_arguments
-
-
 def path_of(call: Call) -> str:
-    given = arguments(call)
+    given = call.parsed_arguments
     return next((given[key] for key in ("file_path", "path", "filePath") if isinstance(given.get(key), str)), "")
 
 
 def is_wait(call: Call) -> bool:
     """Whether it only waits for more output from a command that is running."""
-    given = arguments(call)
+    given = call.parsed_arguments
     if call.name == "write_stdin":
         return not given.get("chars")
     typed = given.get("keystrokes", given.get("command"))

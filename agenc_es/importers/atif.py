@@ -201,7 +201,7 @@ def summarise_any(state: State) -> dict[str, Any]:
 
 def _recording_figures(run: Run) -> dict[str, Any]:
     """Calls are counted as its tokens are: with retries, summaries and subagents."""
-    steps = [step for each in (run, *run.subagents) for step in each.steps if not step.inherited]
+    steps = [step for each in run.with_subagents() for step in each.steps if not step.inherited]
     task = title([step.text for step in steps if step.source == "user"])
     calls = {"model_calls": sum(len(x.attempts) for x in steps), "tool_calls": sum(len(x.calls) for x in steps)}
     return _figures(run) | calls | ({"task": task} if task else {})

@@ -10,12 +10,13 @@ from agenc_es.projections.run import Attempt, Call
 from agenc_es.store.log import format_time
 from agenc_es.store.sql_tables import Row
 from agenc_es.util.errors import BadInput
+from agenc_es.util.words import shorten
 
 _EXCERPT_CHARS = 200  # of a prompt, an error or a name
 
 
 def excerpt(text: str) -> str | None:
-    return (text if len(text) <= _EXCERPT_CHARS else text[: _EXCERPT_CHARS - 1] + "…") or None
+    return shorten(text, _EXCERPT_CHARS) or None
 
 
 def timing(start: float | None, end: float | None = None) -> Row:

@@ -5,7 +5,6 @@ The file is opened only through SQLite, since closing a descriptor of it would d
 """
 
 import os
-import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agenc_es.store import lock
+from agenc_es.store.log import SESSION_ID
 from agenc_es.util.errors import CorruptStore
 
 _WAL_HEADER, _FRAME_HEADER = 32, 24  # bytes; see sqlite.org/fileformat.html
@@ -31,16 +31,16 @@ class _Header(NamedTuple):
 def advice(path: Path) -> str:
     return (
         "The file has been left as it is. Restore it from a backup. To start a new store instead, "
-        f"move the file aside, along with any {_wal(path).name} and the folder {path.parent / 'sessions'}."
+        f"move the file aside, along with any {wal_of(path).name} and the folder {path.parent / 'sessions'}."
     )
 
 
 def has_remains(path: Path) -> bool:
     """Whether a store was here. Its WAL and its sessions' folders are made only once the file has content."""
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(path.parent / "sessions") as entries:
-        if any(re.fullmatch("[0-9a-f]{16}", entry.name) for entry in entries):
+        if any(SESSION_ID.fullmatch(entry.name) for entry in entries):
             return True
-    return _size(_wal(path)) > 0
+    return _size(wal_of(path)) > 0
 
 
 def check(path: Path) -> None:
@@ -53,13 +53,13 @@ def check(path: Path) -> None:
             raise CorruptStore(f"The store {path} is empty, though sessions were recorded in it. {advice(path)}")
         raise CorruptStore(
             f"The store {path} is missing, though sessions were recorded in it. Restore it from a backup. "
-            f"If you removed it on purpose, also move or remove {path.parent / 'sessions'} and any {_wal(path).name}, "
-            "and a new store will be started."
+            f"If you removed it on purpose, also move or remove {path.parent / 'sessions'} "
+            f"and any {wal_of(path).name}, and a new store will be started."
         )
 
 
 def _check_pages(path: Path) -> None:
-    wal = _wal(path)
+    wal = wal_of(path)
     try:
         # While this reads, no other process can restart the WAL or shrink the file.
         with _reading(path, "mode=ro") as (connection, header):
@@ -93,8 +93,8 @@ def _lacks_pages(path: Path, header: _Header) -> bool:
     size = header.page_size
     if not (lacking := set(range(_size(path) // size + 1, header.page_count + 1)) - {_LOCK_BYTE // size + 1}):
         return False
-    with suppress(FileNotFoundError), _wal(path).open("rb", buffering=0) as wal:
-        for frame in range(_WAL_HEADER, _size(_wal(path)), _FRAME_HEADER + size):
+    with suppress(FileNotFoundError), wal_of(path).open("rb", buffering=0) as wal:
+        for frame in range(_WAL_HEADER, _size(wal_of(path)), _FRAME_HEADER + size):
             wal.seek(frame)
             lacking.discard(int.from_bytes(wal.read(4)))
     return bool(lacking)
@@ -113,14 +113,16 @@ def _is_spoilt_by_wal(path: Path, connection: sqlite3.Connection) -> bool:
 
     A checkpoint changes it too. So a large file must have changed much later, as it does when it is restored.
     """
-    if path.stat().st_ctime - _wal(path).stat().st_mtime <= (_CHECKPOINT_SECONDS if _size(path) > _QUICK_BYTES else 0):
+    if path.stat().st_ctime - wal_of(path).stat().st_mtime <= (
+        _CHECKPOINT_SECONDS if _size(path) > _QUICK_BYTES else 0
+    ):
         return False
     if any(map(lock.is_held, (path.parent / lock.FOLDER).glob("*"))):
         return False
     return bool(connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",))
 
 
-def _wal(path: Path) -> Path:
+def wal_of(path: Path) -> Path:
     return Path(f"{os.path.realpath(path)}-wal")
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from agenc_es.store import lock
+from agenc_es.store.damage import wal_of
 from agenc_es.store.database import BUSY_SECONDS
 from agenc_es.store.store import Store, storable
 from agenc_es.util import remove_tree
@@ -24,7 +25,7 @@ _ROW_BYTES, _USE_BYTES = 150, 25  # what a row takes besides its data, with its 
 
 def on_disk(path: Path) -> int:
     """The bytes of the database and its WAL."""
-    return sum(remove_tree.sizes([real := path.resolve(), Path(f"{real}-wal")]).values())
+    return sum(remove_tree.sizes([path.resolve(), wal_of(path)]).values())
 
 
 def in_use(store: Store) -> int:

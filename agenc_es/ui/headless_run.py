@@ -18,8 +18,6 @@ from agenc_es.ui.headless import Printer
 from agenc_es.util import startup
 from agenc_es.util.errors import AgencError, describe_error
 
-__all__ = ["HeadlessRun", "Prepared"]
-
 
 class HeadlessRun(HeadlessTurn):
     def __init__(self, keys: Keys, words: Sequence[str], input_format: str, output_format: OutputFormat) -> None:

@@ -114,7 +114,7 @@ def _damage(run: Run, steps: list[Step]) -> Iterator[_Damage]:
 
 
 def _mark(call: Call, known: set[str], required: set[str]) -> str:
-    given = queries.arguments(call)
+    given = call.parsed_arguments
     typed = "keystrokes" in given or call.name == "write_stdin"  # `:wq` is an editor's command
     if any(map(_STRAY.match, ["" if typed else call.command, queries.path_of(call)])):
         return _PUNCTUATION

@@ -109,7 +109,7 @@ def _finding(at: int | None, step: Step, call: Call, use: Use, path: str) -> Fin
 
 def _uses(step: Step, call: Call, terminal: Shell, has_copies: bool) -> Iterator[Use]:
     """Keystrokes go to one terminal, which stays where the last `cd` that worked left it. Other calls start afresh."""
-    given = queries.arguments(call)
+    given = call.parsed_arguments
     if path := queries.path_of(call):
         reads = call.name.lower() in _READING_TOOLS or given.get("command") == "view"
         yield Use("read" if reads else "write", posixpath.normpath(path))
@@ -147,7 +147,7 @@ def _worked(step: Step, call: Call, use: Use, place: str) -> bool:
         return False
     if "://" in place and not _fetched(step, call):
         return False
-    script = call.command or str(queries.arguments(call).get("code", ""))
+    script = call.command or str(call.parsed_arguments.get("code", ""))
     typed, name = quote(call.command, 40), posixpath.basename(use.source or use.path)
     lines = queries.lines(queries.result_text(step, call))
     output = [x for x in lines if not x.startswith(("[exec ", "[time_")) and not _PROGRESS.match(x)]

@@ -99,7 +99,7 @@ def budget(run: Run) -> Finding | None:
 
 def _seconds(call: Call) -> float | None:
     """An agent that types into a terminal records only how long it chose to wait."""
-    wait = queries.arguments(call).get("duration") if call.seconds is None else call.seconds
+    wait = call.parsed_arguments.get("duration") if call.seconds is None else call.seconds
     return float(wait) if isinstance(wait, int | float) and 0 <= wait < 1e9 else None
 
 

@@ -87,13 +87,13 @@ def _polls(step: Step, job: int | None) -> bool:
         return True
     if job is not None and step.number > job and all(map(_only_looks, step.calls)):
         return True
-    tools = (f"{call.name} {queries.arguments(call).get('action')}" for call in step.calls)
+    tools = (f"{call.name} {call.parsed_arguments.get('action')}" for call in step.calls)
     waits = any(queries.is_wait(call) or _POLL.search(call.command) for call in step.calls)
     return waits or any(map(_POLLING_TOOL.search, tools))
 
 
 def _starts_a_job(step: Step, call: Call) -> bool:
-    flagged = any(queries.arguments(call).get(key) is True for key in ("run_in_background", "background", "detach"))
+    flagged = any(call.parsed_arguments.get(key) is True for key in ("run_in_background", "background", "detach"))
     return flagged or bool(_BACKGROUND.search(call.command) or _STILL_RUNNING.search(queries.result_text(step, call)))
 
 

@@ -83,7 +83,7 @@ def outcome_of(folder: str, run: Run, trial: Trial) -> Outcome:
     if findings and (masked := quoted_text.masked(run, secret_values(os.environ))) is not run:
         findings = explain(masked)  # a report is made to be shared
     kind, side = ("", "") if passed else (findings[0].kind, findings[0].side) if findings else ("ungraded", "unknown")
-    calls = [call for each in _with_subagents(run) for _, call in queries.calls(queries.own_steps(each))]
+    calls = [call for each in run.with_subagents() for _, call in queries.calls(queries.own_steps(each))]
     never_ran, prompt = kind == "not_started", prompt_difference.prompt_of(run)
     needs_review = not passed and queries.exception_cause(run) == "verifier"
     cut_short = not trial.finished or queries.exception(run) == "CancelledError"
@@ -133,12 +133,6 @@ def _seconds(run: Run, trial: Trial) -> float | None:
     timed = "agent_execution" in trial.phases or any(step.time is not None for step in run.steps)
     seconds = limits.time_spent(run).total if timed else None
     return seconds if seconds is not None and seconds >= 0 else None
-
-
-def _with_subagents(run: Run) -> Iterator[Run]:
-    yield run
-    for each in run.subagents:
-        yield from _with_subagents(each)
 
 
 def _overrides(config: object) -> Iterator[tuple[str, str]]:

@@ -33,16 +33,14 @@ def ask_about_servers(options: SessionOptions, root: str) -> bool:
         return False
     plain.say("\n".join(_listing(project)))
     plain.say("These MCP servers would run outside the sandbox, with your rights and the variables that they name.")
-    trusted = click.confirm("Trust them?", default=False)
-    (trust.grant if trusted else trust.decline)(project, options.home)
-    return trusted
+    return _trust_or_decline(project, options)
 
 
 def ask_about_hooks(options: SessionOptions, root: str) -> bool:
     """Likewise for the hooks in `.claude`."""
     project = claude_hooks.as_written(root)
     try:
-        ignored = options.ignore_project or root == options.ignored_root
+        ignored = options.ignores(root)
         if ignored or not claude_hooks.parsed(project, lambda _: None) or trust.is_decided(project, options.home):
             return False
     except BadInput:  # `agenc trust`, which the warning names, says what is wrong
@@ -50,6 +48,10 @@ def ask_about_hooks(options: SessionOptions, root: str) -> bool:
     plain.say("\n".join(_listing(project)))
     plain.say("These hooks would run without asking, and can approve calls.")
     plain.say("They run in the sandbox, unless they say otherwise or only append to a log or send a notification.")
+    return _trust_or_decline(project, options)
+
+
+def _trust_or_decline(project: trust.ProjectConfig, options: SessionOptions) -> bool:
     trusted = click.confirm("Trust them?", default=False)
     (trust.grant if trusted else trust.decline)(project, options.home)
     return trusted

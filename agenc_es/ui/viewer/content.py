@@ -59,7 +59,7 @@ def _seconds(start: float | None, end: float | None) -> float | None:
 
 def _outcome(run: Run) -> tuple[str, str]:
     if trial := run.trial:
-        if trial.reward is None or not trial.reward_valid or not trial.finished:
+        if trial.counted_reward is None:
             return "no reward" if trial.finished else "unfinished", "warn"
         if queries.passed(run):
             return "passed", "good"
